@@ -18,12 +18,12 @@ from benchmarks import datasets, online_data
 from benchmarks.experiment_charts import CHARTS
 from penchant.data.interactions import log_of
 from penchant.evaluation.baselines.pairwise import Pairwise
-from penchant.evaluation.replaying import replay_ranks
+from penchant.evaluation.replay import replay_ranks
 from penchant.evaluation.scoring import subject_of
-from penchant.evaluation.watching import train_watched
 from penchant.metrics.held_out import held_out
 from penchant.metrics.summary import top_metrics
 from penchant.parallel import Workers
+from penchant.training.checkpoints import train_watched
 from penchant.training.training_set import training_set
 
 K = 100

@@ -14,7 +14,7 @@ import numpy as np
 import penchant as pc
 from benchmarks import synthetic
 from penchant.gpu import find_card
-from penchant.kernels.tables import padded
+from penchant.kernels.arrays import padded
 from penchant.parallel import Workers
 
 _EPOCHS = 7

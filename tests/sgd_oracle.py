@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 import penchant as pc
-from penchant.recipes.sgd import TERMS
+from penchant.families.sgd.recipe import TERMS
 
 DAY = 86_400
 FIRST_DAY = 19_000

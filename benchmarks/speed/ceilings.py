@@ -10,16 +10,16 @@ import numpy as np
 
 from benchmarks.speed.timing import Plan, in_turns, print_table
 from benchmarks.speed.workloads import workload
+from penchant.families.least_squares.cpu_backend import solve_rows
+from penchant.kernels.arrays import aligned_zeros, width_token
 from penchant.kernels.compiling import kernel
 from penchant.kernels.coordinate import FEWEST_BY_COLUMNS
 from penchant.kernels.dense import gram, rotate
 from penchant.kernels.problems import Effort, RowProblems, constant
 from penchant.kernels.rows import at
 from penchant.kernels.simd import load, multiply_add, prefetch, store, zeros
-from penchant.kernels.tables import aligned_zeros, width_token
 from penchant.model.ranking import NO_ROWS, PanelRanker, nothing_seen
 from penchant.parallel import Workers, single_threaded_blas
-from penchant.training.solving import solve_rows
 
 _SPINS, _SPUN_FLOATS = 2_000_000, 192  # enough independent sums to fill the pipelines
 _USERS = 4000

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from penchant.data.interactions import Interactions, concat
     from penchant.data.reading import read
     from penchant.evaluation import baselines, split
-    from penchant.evaluation.replaying import replay
+    from penchant.evaluation.replay import replay
     from penchant.evaluation.scoring import evaluate
-    from penchant.evaluation.tuning import tune
+    from penchant.evaluation.tuning.tuner import tune
+    from penchant.families.least_squares.recipes import EALS, ExplicitALS, ImplicitALS
+    from penchant.families.sgd.recipe import ExplicitSGD
     from penchant.model.frozen import Model, load
     from penchant.model.results import Explanation, Recommendations
     from penchant.online.model import OnlineModel
-    from penchant.recipes.least_squares import EALS, ExplicitALS, ImplicitALS
-    from penchant.recipes.sgd import ExplicitSGD
     from penchant.training.fitting import fit
 
 # Imported on first use, so that `import penchant` loads neither Numba nor DuckDB.
@@ -35,10 +35,10 @@ _HOMES = {
     "Interactions": "data.interactions",
     "concat": "data.interactions",
     "read": "data.reading",
-    "EALS": "recipes.least_squares",
-    "ExplicitALS": "recipes.least_squares",
-    "ExplicitSGD": "recipes.sgd",
-    "ImplicitALS": "recipes.least_squares",
+    "EALS": "families.least_squares.recipes",
+    "ExplicitALS": "families.least_squares.recipes",
+    "ExplicitSGD": "families.sgd.recipe",
+    "ImplicitALS": "families.least_squares.recipes",
     "Explanation": "model.results",
     "Recommendations": "model.results",
     "Model": "model.frozen",
@@ -46,8 +46,8 @@ _HOMES = {
     "fit": "training.fitting",
     "OnlineModel": "online.model",
     "evaluate": "evaluation.scoring",
-    "replay": "evaluation.replaying",
-    "tune": "evaluation.tuning",
+    "replay": "evaluation.replay",
+    "tune": "evaluation.tuning.tuner",
 }
 _MODULES = {"baselines": "evaluation.baselines", "split": "evaluation.split", "spark": "spark"}
 

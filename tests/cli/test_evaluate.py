@@ -9,7 +9,7 @@ import pytest
 
 import penchant as pc
 from penchant import extras
-from penchant.recipes.catalog import PRESETS
+from penchant.model.registry import PRESETS
 
 SMALL = ("--factors", 8, "--epochs", 3)
 

@@ -5,10 +5,10 @@ import pytest
 
 import penchant as pc
 from penchant.cli.recipe_options import flag_of
-from penchant.data.threads import reading_thread_count
+from penchant.model.recipe import specs_of
+from penchant.model.registry import PRESETS
 from penchant.parallel import available_cores
-from penchant.recipes.base import specs_of
-from penchant.recipes.catalog import PRESETS
+from penchant.tables.threads import reading_thread_count
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 import penchant as pc
-from penchant.recipes.base import predicts_ratings
+from penchant.model.recipe import predicts_ratings
 
 RECIPES = {
     "eals": pc.EALS(factors=8),

@@ -1,6 +1,6 @@
 import pytest
 
-from penchant.data import delimited, regular_text
+from penchant.tables import delimited, regular_text
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_select_and_concat_keep_side_tables(data):
     assert first.item_ids.tolist() == [7]
     whole = pc.concat([first, rest])
     assert rows_of(whole) == rows_of(data)
-    assert (log_of(whole).labels, len(log_of(whole).history)) == ({7: "Mug"}, 3)
+    assert (log_of(whole).labels, len(log_of(whole).browsing)) == ({7: "Mug"}, 3)
     with pytest.raises(pc.DataError, match="true or false"):
         data.select([0, 1, 2])
 

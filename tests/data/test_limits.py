@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant import memory
-from penchant.data import id_columns, limits, sources
-from penchant.data.scratch import Scratch
+from penchant import limits, memory
+from penchant.data import id_columns
 from penchant.extras import require_extra
+from penchant.tables import sources
+from penchant.tables.temporary import TemporaryFolder
 from tests.data.tables import rows_of, write_workbook
 
 ROOT = Path(__file__).parents[2]
@@ -68,7 +69,7 @@ def test_how_far_a_packed_file_may_grow(saved, monkeypatch, packing):
 )
 def test_a_full_temporary_disk_is_named(saved, tmp_path, monkeypatch, content):
     (full := tmp_path / "copy").symlink_to("/dev/full")
-    monkeypatch.setattr(Scratch, "new_path", lambda self: full)
+    monkeypatch.setattr(TemporaryFolder, "new_path", lambda self: full)
     with pytest.raises(pc.DataError, match=r"has no room.*set TMPDIR"):
         pc.read(saved(content))
 

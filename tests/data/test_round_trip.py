@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import penchant as pc
-from penchant.data import delimited, regular_text, spellings
+from penchant.tables import delimited, regular_text, spellings
 from tests.data.tables import rows_of, write_workbook
 
 EPOCH = datetime(1970, 1, 1)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import penchant as pc
-from penchant.data.writing import FORMATS, write_table
+from penchant.tables.writing import FORMATS, write_table
 
 FORMULAS = ["=1+1", "+1", "-1+2", "@SUM(A1)", "\t=1", "\r=1", " =1", '=HYPERLINK("x","y")']
 HARMLESS = ["-1", "007", "a,b", 'say "hi"', "two\nlines", " padded ", "Zoë", "a;=1"]

@@ -5,15 +5,15 @@ import pytest
 
 import penchant as pc
 from penchant.data.interactions import log_of
-from penchant.evaluation import contenders
-from penchant.evaluation.bootstrap import Bootstrap
-from penchant.evaluation.comparison import Comparison, entries
-from penchant.evaluation.outcomes import Aim, Tally
+from penchant.evaluation.comparison import contenders
+from penchant.evaluation.comparison.bootstrap import Bootstrap
+from penchant.evaluation.comparison.replays import ReplayComparison
+from penchant.evaluation.comparison.results import Comparison, entries
 from penchant.evaluation.protocols import cut
 from penchant.evaluation.report import series
 from penchant.evaluation.report.samples import samples
 from penchant.evaluation.scoring import subject_of
-from penchant.evaluation.streams import Stream
+from penchant.metrics.outcomes import Aim, Tally
 from tests.evaluation.samples import random_events, rows_of, table
 
 RECIPES = {"eals": pc.EALS(factors=8, epochs=4), "als": pc.ExplicitALS(factors=4, epochs=4)}
@@ -94,7 +94,7 @@ def test_a_replay_scores_online_and_frozen_models_on_the_same_events(exclude_see
     data = random_events(1, users=60, items=70, count=900, values=(-1, 6))
     train, events = pc.split.by_time(data, 0.7)
     model, k = pc.fit(train, RECIPES["eals"]), 4
-    stream = Stream(train, events, Aim(k, exclude_seen))
+    stream = ReplayComparison(train, events, Aim(k, exclude_seen))
 
     online = stream.learning(model, False)
     expected = pc.replay(model, events, k=k, exclude_seen=exclude_seen)

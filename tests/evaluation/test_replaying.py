@@ -3,8 +3,8 @@ import pytest
 
 import penchant as pc
 from benchmarks import online_data
-from penchant.evaluation import replaying
-from penchant.recipes.base import predicts_ratings
+from penchant.evaluation import replay as replaying
+from penchant.model.recipe import predicts_ratings
 from tests.contract.subjects import ITEMS, USERS
 from tests.online.streams import FAMILIES, answers, stream, trained
 

@@ -78,7 +78,7 @@ def test_by_time_keeps_the_future_of_a_history_log_out_of_training(events, views
     train, test = pc.split.by_time(data)
 
     def logged(part):
-        history = log_of(part).history
+        history = log_of(part).browsing
         return Counter(rows_of(pc.Interactions(history)) if history else [])
 
     start = min(row[3] for row in rows_of(test))

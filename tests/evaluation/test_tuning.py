@@ -5,7 +5,8 @@ import optuna
 import pytest
 
 import penchant as pc
-from penchant.evaluation import trials, tuning
+from penchant.evaluation.tuning import trials
+from penchant.evaluation.tuning import tuner as tuning
 from tests.evaluation.samples import pairs_of, table
 
 POOR = pc.EALS(factors=4, epochs=6, regularization=6)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from penchant.families.least_squares.row_layout import RowLayout
 from penchant.kernels.problems import RowProblems, constant
-from penchant.recipes.layout import Layout
 
 
 def random_problems(factors, *, users=21, items=13, biases=False, plain=False, seed=0):
@@ -11,7 +11,7 @@ def random_problems(factors, *, users=21, items=13, biases=False, plain=False, s
 
     With `plain`, weights, targets and missing weights are constants.
     """
-    rng, layout = np.random.default_rng(seed), Layout(factors, biases)
+    rng, layout = np.random.default_rng(seed), RowLayout(factors, biases)
     observed = rng.random((users, items)) < np.linspace(0.99, 0.05, items) ** 2
     observed[-1] = observed[:, -1] = False
     weights, targets = rng.uniform(0.1, 3, (2, users, items)).astype(np.float32)

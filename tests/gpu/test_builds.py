@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from penchant.families.least_squares.row_layout import RowLayout
 from penchant.gpu import MAX_FACTORS
-from penchant.recipes.layout import Layout
 
 # One count for each width of table. The last gets biases, as 16 does not divide it.
 FACTORS = [*range(16, MAX_FACTORS + 1, 16), MAX_FACTORS - 1]
@@ -63,6 +63,6 @@ def test_builds_load_16_bytes_at_once_and_leave_room_for_each_other(dry_run):
 
 def test_only_the_gram_matrix_its_eigenvectors_and_the_loss_cross_in_an_epoch(dry_run):
     for factors in FACTORS:
-        width = Layout(factors, factors % 16 != 0).width
+        width = RowLayout(factors, factors % 16 != 0).width
         half = [["down", width**2], ["up", width], ["up", width**2], ["down", 2]]
         assert dry_run["copies"][str(factors)] == 2 * half

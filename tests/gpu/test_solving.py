@@ -4,11 +4,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from penchant.families.least_squares.cpu_backend import solve_rows
 from penchant.gpu import dense, schedule, solving
 from penchant.gpu.solving import GpuBackend, SideSolver
 from penchant.kernels.problems import TIGHT, Effort
 from penchant.parallel import Workers
-from penchant.training.solving import solve_rows
 from tests.gpu.problems import dense_objective, dense_solution, random_problems
 
 pytestmark = pytest.mark.usefixtures("split_rows")

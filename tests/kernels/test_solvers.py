@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from penchant.families.least_squares.cpu_backend import CpuBackend
+from penchant.kernels.arrays import aligned_zeros, padded
 from penchant.kernels.problems import TIGHT, Effort, RowProblems, constant
-from penchant.kernels.tables import aligned_zeros, padded
 from penchant.parallel import Workers
-from penchant.training.solving import CpuBackend
 
 cases = given(seed=st.integers(0, 10_000), factors=st.sampled_from([1, 7, 16, 23]))
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.coordinate import FEWEST_BY_COLUMNS, coordinate_rows, sweep_scratch
 from penchant.kernels.problems import RowProblems, constant
-from penchant.kernels.tables import aligned_zeros
 
 WIDTH, ITEMS, MARGIN = 32, 50, 1024
 LENGTHS = [1, 16, 17, FEWEST_BY_COLUMNS - 1, FEWEST_BY_COLUMNS, 49, 64, 65, 81, 2**20, 2**20 + 1]

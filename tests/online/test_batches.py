@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import penchant as pc
-from penchant.online.batch import BadEvent
+from penchant.online.checking import BadEvent
 from tests.contract.checks import AWKWARD_IDS
 from tests.contract.subjects import ITEMS, USERS
 from tests.online.streams import answers, part, stream, trained

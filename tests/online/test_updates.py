@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import penchant as pc
+from penchant.families.least_squares.learner import SWEEPS
 from penchant.kernels.ledger import GROWTH, LARGE_ITEM, LARGE_USER
-from penchant.online.least_squares import SWEEPS
-from penchant.recipes.base import predicts_ratings
+from penchant.model.recipe import predicts_ratings
 from tests.contract.subjects import ITEMS, RECIPES, START, USERS, lighter, shop, shop_columns
 from tests.online.streams import FAMILIES, answers, gram_errors, pairs_of, part, stream, trained
 from tests.oracle import Dense, random_events

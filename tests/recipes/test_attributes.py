@@ -1,6 +1,6 @@
 from collections import Counter
 
-from penchant.recipes.attributes import Vocabulary
+from penchant.families.sgd.vocabulary import Vocabulary
 
 
 def vocabulary(cells):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant.recipes.catalog import PRESETS, recipe_from_json, recipe_to_json
+from penchant.model.registry import PRESETS, recipe_from_json, recipe_to_json
 
 
 @pytest.mark.parametrize(

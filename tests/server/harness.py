@@ -13,7 +13,7 @@ import numpy as np
 from fastapi.testclient import TestClient
 
 import penchant as pc
-from penchant.server.app import application
+from penchant.server.http.app import application
 from penchant.server.service import Service
 from penchant.server.settings import Settings
 

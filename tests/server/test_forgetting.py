@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 import penchant as pc
-from penchant.server.entries import EVENT, FORGET, Entry
-from penchant.server.journal import Journal, now
+from penchant.server.store.entries import EVENT, FORGET, Entry
+from penchant.server.store.journal import Journal, now
 from tests.server.harness import bytes_in, wait_for
 
 LEAVER = "zelda@shop.example"

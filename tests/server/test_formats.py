@@ -12,7 +12,7 @@ import pytest
 
 import penchant as pc
 from penchant.server.errors import StateError
-from penchant.server.journal import FORMAT_VERSION
+from penchant.server.store.journal import FORMAT_VERSION
 from tests.server.harness import bytes_in
 
 FORMATS = Path(__file__).with_name("formats")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant.server.gathering import Gatherer
+from penchant.server.http.batching import ListBatcher
 from tests.server.harness import AWKWARD_IDS, EXAMPLES, assert_same_model
 
 
@@ -32,7 +32,7 @@ def test_lists_ranked_together_are_those_ranked_alone(untouched, model):
     asked = [(user, 10 if user % 9 else 3) for user in range(990, 1100)]  # the first are unknown
 
     async def all_at_once():
-        gatherer = Gatherer(untouched.service)
+        gatherer = ListBatcher(untouched.service)
         gatherer.recommend(1001, 5).cancel()
         return await asyncio.gather(*(gatherer.recommend(*each) for each in asked))
 

@@ -90,7 +90,7 @@ def test_many_changes_bring_a_snapshot_forward(server, monkeypatch):
 
 
 def test_retention_bounds_the_log_and_the_memory_of_ids(start, monkeypatch):
-    monkeypatch.setattr("penchant.server.journal._STEP", 2)
+    monkeypatch.setattr("penchant.server.store.journal._STEP", 2)
     server = start(retention=10 * DAY)
     old, recent = ({"user": name, "item": "TEA-01", "id": name} for name in ("old", "recent"))
     server.send(old, *[("old", "TEA-02")] * 4)

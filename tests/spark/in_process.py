@@ -10,8 +10,8 @@ from functools import reduce
 import pyarrow as pa
 
 from penchant.spark.events import deal_events
-from penchant.spark.gathering import local_model
-from penchant.spark.tables import user_batches
+from penchant.spark.factor_frames import user_batches
+from penchant.spark.local_model import local_model
 from penchant.spark.training import train
 
 

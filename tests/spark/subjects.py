@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant.recipes.base import predicts_ratings
+from penchant.model.recipe import predicts_ratings
 from tests.contract.subjects import shop_columns
 
 RECIPES = {

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import penchant as pc
-from penchant.recipes.layout import ITEMS, USERS
+from penchant.kernels.problems import ITEMS, USERS
 from penchant.spark import backend
 from tests.spark.sessions import QUICK, frame, loopback_session
 from tests.spark.subjects import RECIPES, shop

@@ -8,7 +8,7 @@ import pytest
 import penchant as pc
 from benchmarks import synthetic
 from benchmarks.ratings_data import model_rmse, rmse
-from penchant.training import blocks
+from penchant.families.sgd import blocks
 from tests.contract.subjects import RECIPES, shop
 
 EVERYTHING = pc.ExplicitSGD(

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import penchant as pc
 from penchant.data.interactions import log_of
+from penchant.families.sgd.recipe import BIAS_CAUTION, FACTOR_CAUTION, TERMS
+from penchant.families.sgd.trainer import SgdTrainer
 from penchant.parallel import Workers
-from penchant.recipes.sgd import BIAS_CAUTION, FACTOR_CAUTION, TERMS
-from penchant.training.sgd import SgdTrainer
 from penchant.training.training_set import training_set
 from tests.sgd_oracle import DAY, FIRST_DAY, Formulas, as_data, copied, random_ratings, views_of
 

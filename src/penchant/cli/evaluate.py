@@ -14,12 +14,12 @@ from penchant.cli.scoring_options import ScoringOptions, describe_cut, read_to_c
 from penchant.cli.terminal import counted, note
 from penchant.errors import DataError, SettingsError
 from penchant.extras import require_extra
-from penchant.recipes.base import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings
 
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
-    from penchant.evaluation.comparison import Comparison
-    from penchant.evaluation.contenders import Contender
+    from penchant.evaluation.comparison.contenders import Contender
+    from penchant.evaluation.comparison.results import Comparison
     from penchant.evaluation.protocols import Cut
 
 _USUAL_MODELS, _RATING_MODELS = ["eals", "ials"], ["als", "svdpp"]
@@ -69,7 +69,7 @@ class Lineup:
     def contenders(
         self, recipes: dict[str, Recipe], train: "Interactions", seed: int, threads: int | None
     ) -> list["Contender"]:
-        from penchant.evaluation import contenders
+        from penchant.evaluation.comparison import contenders
 
         models, names = contenders.model_contenders(recipes, threads), self.baselines or []
         if not names and not self.no_baselines:
@@ -126,7 +126,7 @@ def evaluate(
             raise SettingsError("--report and -o name the same file. Choose two names.")
 
     from penchant.data.interactions import log_of
-    from penchant.evaluation.contenders import check_baselines
+    from penchant.evaluation.comparison.contenders import check_baselines
     from penchant.evaluation.protocols import cut, looks_like_ratings
     from penchant.metrics.held_out import check_relevant
     from penchant.training.training_set import check_columns
@@ -185,8 +185,8 @@ def _compare(
     seed: int,
     threads: int | None,
 ) -> "Comparison":
-    from penchant.evaluation.comparison import Comparison, entries
-    from penchant.evaluation.outcomes import Aim
+    from penchant.evaluation.comparison.results import Comparison, entries
+    from penchant.metrics.outcomes import Aim
 
     def announce(contender: "Contender") -> None:
         note(f"[{contenders.index(contender) + 1}/{len(contenders)}] {contender.name}")

@@ -45,7 +45,7 @@ def fit(
     if validation is not None:
         validation.expanduser().stat()  # a mistyped name is better found before the events are read
 
-    from penchant.training.devices import backend_maker
+    from penchant.families.least_squares.backends import backend_maker
 
     backend_maker(device, chosen)
     start = None if start_from is None else pc.load(start_from)

@@ -6,7 +6,7 @@ from typing import Any
 from penchant.cli.model_options import ModelFile
 from penchant.cli.output import Output
 from penchant.cli.terminal import printable
-from penchant.recipes.catalog import recipe_to_json
+from penchant.model.registry import recipe_to_json
 
 
 def info(model_file: ModelFile, output: Output) -> None:

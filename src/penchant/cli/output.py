@@ -59,7 +59,7 @@ class Output:
                 "Leave --format out, or change the name."
             )
         if self.format is None:
-            from penchant.data.writing import format_of
+            from penchant.tables.writing import format_of
 
             format_of(self.output)
         if self.output.is_file() or self.output.is_dir() or not self.output.exists():
@@ -82,7 +82,7 @@ class Output:
         if self.is_table:
             print_table(chunks)
             return
-        from penchant.data.writing import write_table
+        from penchant.tables.writing import write_table
 
         if self.output is None and sys.stdout.isatty():
             chunks = map(_printable_chunk, chunks)

@@ -10,10 +10,10 @@ from typer import Context, Option
 
 from penchant.cli.data_options import SideTables
 from penchant.errors import SettingsError
+from penchant.families.least_squares.recipes import EALS
+from penchant.model.recipe import Recipe, Spec, specs_of
+from penchant.model.registry import PRESETS, recipe_from_json
 from penchant.parallel import thread_count
-from penchant.recipes.base import Recipe, Spec, specs_of
-from penchant.recipes.catalog import PRESETS, recipe_from_json
-from penchant.recipes.least_squares import EALS
 
 DEFAULT_MODEL = "eals"
 _MAX_RECIPE_BYTES = 2**16
@@ -24,7 +24,7 @@ _MODEL_HELP = (
 
 def _limit_reading(context: Context, threads: int | None) -> int | None:
     if threads is not None:
-        from penchant.data.threads import reading_threads
+        from penchant.tables.threads import reading_threads
 
         context.with_resource(reading_threads(thread_count(threads)))
     return threads

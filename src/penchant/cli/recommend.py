@@ -23,7 +23,7 @@ from penchant.cli.output import Output, list_columns
 from penchant.cli.recipe_options import Device, Threads
 from penchant.cli.terminal import Chunk, counted, note
 from penchant.errors import SettingsError
-from penchant.recipes.base import predicts_ratings
+from penchant.model.recipe import predicts_ratings
 
 if TYPE_CHECKING:
     from penchant.model.frozen import Model

@@ -13,11 +13,11 @@ from penchant.cli.recipe_options import RecipeOptions, Threads, given_settings
 from penchant.cli.scoring_options import ScoringOptions, describe_cut, read_to_cut, scoring_option
 from penchant.cli.terminal import counted, note
 from penchant.files import replacing
-from penchant.recipes.base import Recipe
-from penchant.recipes.catalog import recipe_to_json
+from penchant.model.recipe import Recipe
+from penchant.model.registry import recipe_to_json
 
 if TYPE_CHECKING:
-    from penchant.evaluation.trials import Trials
+    from penchant.evaluation.tuning.trials import Trials
 
 
 def tune(
@@ -49,7 +49,7 @@ def tune(
 
     from penchant.data.interactions import log_of
     from penchant.evaluation.protocols import looks_like_ratings
-    from penchant.evaluation.tuning import Tuner
+    from penchant.evaluation.tuning.tuner import Tuner
 
     tuner = Tuner(
         chosen,

@@ -52,7 +52,7 @@ def update(
     from penchant.data.interactions import log_of
     from penchant.online.model import NEW_EVENT_WEIGHT
     from penchant.parallel import spans
-    from penchant.training.progress import progress_bar
+    from penchant.progress import progress_bar
 
     if new_event_weight is not None:
         NEW_EVENT_WEIGHT.checked("--new-event-weight", new_event_weight)

@@ -1,1 +1,1 @@
-"""Ids, events, and reading and writing tables."""
+"""Ids, events, pairs and side tables, and reading them from a table."""

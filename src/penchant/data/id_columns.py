@@ -7,12 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from penchant.data.cells import MISSING, BadCell, Cells, Fault, convert_others, faults_of_spellings
 from penchant.data.ids import IdIndex, Key, id_array, key_of
-from penchant.data.limits import MAX_ID_LENGTH, MAX_IDS
-from penchant.data.threads import for_blocks, reading_thread_count
 from penchant.errors import DataError
+from penchant.limits import MAX_ID_LENGTH, MAX_IDS
 from penchant.parallel import Workers, spans
+from penchant.tables.cells import (
+    MISSING,
+    BadCell,
+    Cells,
+    Fault,
+    convert_others,
+    faults_of_spellings,
+)
+from penchant.tables.threads import for_blocks, reading_thread_count
 
 _LOST_DIGITS = ("has lost digits as a floating-point number", "Export the ids as integers or text")
 _SCIENTIFIC = re.compile(r"-?[1-9](?:[.,]([0-9]+)|(?=[eE]\+[0-9]{2}))[eE]\+([0-9]{1,3})")

@@ -11,8 +11,8 @@ from uuid import UUID
 
 import numpy as np
 
-from penchant.data.limits import MAX_ID_LENGTH
 from penchant.errors import DataError
+from penchant.limits import MAX_ID_LENGTH
 
 Key = int | str
 """An id in canonical form: an integer where it spells one, otherwise its text."""

@@ -127,7 +127,7 @@ class Interactions:
 
     def with_history(self, interactions: "Interactions") -> "Interactions":
         """Add a separate implicit log, such as views, for `ExplicitSGD(history=True)`."""
-        return Interactions(replace(self._log, history=log_of(interactions)))
+        return Interactions(replace(self._log, browsing=log_of(interactions)))
 
 
 def log_of(data: object) -> EventLog:

@@ -7,8 +7,9 @@ import numpy as np
 
 from penchant.data.id_columns import index_integers
 from penchant.data.ids import IdIndex, index_ids
-from penchant.data.log import AttributeTable, EventLog, narrowed
+from penchant.data.log import AttributeTable, EventLog
 from penchant.errors import DataError
+from penchant.kernels.arrays import narrowed
 
 
 def joined(logs: Sequence[EventLog]) -> EventLog:
@@ -19,7 +20,7 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
         ones = np.ones(max(map(len, logs)), np.float32)
         each = [ones[: len(log)] if log.weights is None else log.weights for log in logs]
         weights = narrowed(np.concatenate(each))
-    histories = _distinct(log.history for log in logs)
+    histories = _distinct(log.browsing for log in logs)
     skipped: dict[str, int] = {}
     for counts in _distinct(log.skipped for log in logs):
         for cause, count in counts.items():
@@ -36,7 +37,7 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
         labels=_merged(log.labels for log in logs),
         exposure=_merged(log.exposure for log in logs),
         attributes=joined_attributes(_distinct(log.attributes for log in logs)),
-        history=_joined_histories(histories),
+        browsing=_joined_histories(histories),
         roles=logs[0].roles,
         skipped=skipped,
     )

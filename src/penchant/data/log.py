@@ -7,8 +7,6 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key
 
-MICROSECONDS_A_DAY = 86_400_000_000
-
 
 @dataclass(frozen=True, eq=False)
 class AttributeTable:
@@ -38,7 +36,7 @@ class EventLog:
     labels: Mapping[Key, str] | None = None
     exposure: Mapping[Key, float] | None = None
     attributes: AttributeTable | None = None
-    history: "EventLog | None" = None
+    browsing: "EventLog | None" = None  # what users touched besides, from `with_history`
 
     # How the source was read: the column used for each role, and rows skipped by cause.
     roles: Mapping[str, str] = field(default_factory=dict)
@@ -46,9 +44,3 @@ class EventLog:
 
     def __len__(self) -> int:
         return len(self.user_rows)
-
-
-def narrowed(numbers: np.ndarray) -> np.ndarray:
-    """`numbers` as float32 if that is exact, as counts and star ratings are."""
-    single = numbers.astype(np.float32, copy=False)
-    return single if np.array_equal(single, numbers) else numbers.astype(np.float64, copy=False)

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from penchant.data.log import MICROSECONDS_A_DAY, EventLog, narrowed
+from penchant.data.log import EventLog
+from penchant.kernels.arrays import narrowed, read_only
 from penchant.kernels.events import merge_events
 from penchant.kernels.grouping import count_keys, group_positions
-from penchant.kernels.tables import read_only
 from penchant.parallel import Workers, balanced_spans, spans
+from penchant.tables.dates import MICROSECONDS_A_DAY
 
 # A run of users this small sorts in the cache, and leaves room in 64 bits for the sort key.
 _RUN_EVENTS = 2**16

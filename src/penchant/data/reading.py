@@ -6,19 +6,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from penchant.data.bad_rows import AmbiguousError
-from penchant.data.cells import text_of
-from penchant.data.events import EventReader
+from penchant.data.event_reader import EventReader
 from penchant.data.ids import IdIndex
 from penchant.data.interactions import Interactions
 from penchant.data.joining import joined
 from penchant.data.log import EventLog
-from penchant.data.numbers import checked_values
 from penchant.data.roles import Column, known_names
-from penchant.data.sources import Source, sources_in
-from penchant.data.table import Table
-from penchant.data.times import TimeReader
 from penchant.errors import DataError, SettingsError
+from penchant.tables.bad_rows import AmbiguousError
+from penchant.tables.cells import text_of
+from penchant.tables.numbers import checked_values
+from penchant.tables.sources import Source, sources_in
+from penchant.tables.table import Table
+from penchant.tables.times import TimeReader
 
 
 def read(

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from penchant.data.table import Table, plain_name
 from penchant.errors import DataError, SettingsError
+from penchant.tables.table import Table, plain_name
 
 Column = str | int | bool | None
 """A name or a position; None to recognise the column, and False for no column."""

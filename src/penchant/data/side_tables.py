@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from penchant.data.bad_rows import BadRows, header_again
-from penchant.data.cells import Cells, cells_of, faults_where, quoted, text_of
 from penchant.data.id_columns import EXPORTED_GAPS, IdColumn, is_gap
 from penchant.data.ids import IdIndex, Key, index_ids, key_of
-from penchant.data.limits import MAX_ID_LENGTH, MAX_VALUE
 from penchant.data.log import AttributeTable
-from penchant.data.numbers import to_numbers
 from penchant.data.roles import USUAL, USUAL_NAMES, find_column, known_names
-from penchant.data.selections import tidied
-from penchant.data.sources import sources_in
-from penchant.data.table import Table, Wanted, plain_name
 from penchant.errors import DataError, SettingsError
+from penchant.limits import MAX_ID_LENGTH, MAX_VALUE
+from penchant.tables.bad_rows import BadRows, header_again
+from penchant.tables.cells import Cells, cells_of, faults_where, quoted, text_of
+from penchant.tables.numbers import to_numbers
+from penchant.tables.selections import tidied
+from penchant.tables.sources import sources_in
+from penchant.tables.table import Table, Wanted, plain_name
 
 # In order of preference.
 _LABELS = (

@@ -59,7 +59,7 @@ def cut(
         assert times is not None
         start = str(np.datetime64(int(times.min()), "us").astype("M8[m]")).replace("T", " ")
         held_out = f"the newest {len(test) / len(data):.0%} of the events, from {start} UTC"
-        if (history := log_of(data).history) is not None and history.times is None:
+        if (history := log_of(data).browsing) is not None and history.times is None:
             caution = (
                 "The history log has no times, so all of it is trained on. If it runs past the "
                 "cut, the models that use it have seen the future. Give it a time column."

@@ -10,7 +10,7 @@ from penchant.data.interactions import Interactions, log_of, selected
 from penchant.data.log import EventLog
 from penchant.errors import DataError, SettingsError
 from penchant.model.arguments import list_length
-from penchant.recipes.base import SEED
+from penchant.model.recipe import SEED
 
 __all__ = ["by_time", "folds", "last", "random"]
 
@@ -69,7 +69,7 @@ def by_time(data: Interactions, test: float = 0.1) -> _Parts:
         raise DataError("A split by time needs events at two different times. Split at random.")
     cut = cuts[np.abs(cuts - (1 - test) * len(times)).argmin()]
     train, held_out = _parts(data, times >= ordered[cut])
-    history = log_of(data).history
+    history = log_of(data).browsing
     if history is None or history.times is None:
         return train, held_out
     later = history.times >= ordered[cut]
@@ -78,7 +78,7 @@ def by_time(data: Interactions, test: float = 0.1) -> _Parts:
 
 def _with_history(data: Interactions, history: EventLog, keep: np.ndarray) -> Interactions:
     part = selected(history, keep) if keep.any() else None
-    return Interactions(replace(log_of(data), history=part))
+    return Interactions(replace(log_of(data), browsing=part))
 
 
 def _parts(data: Interactions, held_out: np.ndarray) -> _Parts:

@@ -12,7 +12,7 @@ import torch
 
 from penchant.gpu.card import Card
 from penchant.gpu.dense import multiply
-from penchant.kernels.tables import padded
+from penchant.kernels.arrays import padded
 from penchant.parallel import spans
 
 _BLOCK = 64

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 import triton
 
-from penchant.gpu import dense, split
+from penchant.gpu import dense
+from penchant.gpu import long_rows as split
 from penchant.gpu.card import BUILD_OPTIONS, Card
 from penchant.gpu.rows import Side
 from penchant.gpu.schedule import Schedule, schedule, tile_for
-from penchant.gpu.whole import solve_whole
+from penchant.gpu.short_rows import solve_whole
 from penchant.kernels.dense import eigenbasis
 from penchant.kernels.problems import Effort, RowProblems
 

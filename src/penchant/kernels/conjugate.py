@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.problems import Effort, RowProblems
 from penchant.kernels.rows import at
 from penchant.kernels.simd import dot, load, prefetch, store, store_four_dots, zeros
-from penchant.kernels.tables import LANES
 
 _BLOCK = 16
 _AHEAD = 2 * _BLOCK  # pairs between a prefetch and its use

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES, aligned_zeros
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.problems import RowProblems
 from penchant.kernels.rows import AHEAD, at, clear, gram_product, score, squared_norm
@@ -23,7 +24,6 @@ from penchant.kernels.simd import (
     store_transposed,
     zeros,
 )
-from penchant.kernels.tables import LANES, aligned_zeros
 
 # Places in the scratch array, after a tile.
 _GRADIENT = LANES * LANES

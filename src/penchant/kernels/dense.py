@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.rotation import rotate_rows
-from penchant.kernels.tables import aligned_zeros
 from penchant.parallel import Workers, spans
 
 _BLOCK = 1024

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.rows import at
 from penchant.kernels.simd import dot, load, prefetch, store, zeros
-from penchant.kernels.tables import LANES
 
 BATCH = 8
 _AHEAD = 8  # ratings between a prefetch and its use

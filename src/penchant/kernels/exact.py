@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES, aligned_zeros
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.problems import RowProblems
 from penchant.kernels.rows import at, clear, gram_product, score, squared_norm
 from penchant.kernels.simd import TILE, VECTOR, add_outer, dot, load, store, zeros
-from penchant.kernels.tables import LANES, aligned_zeros
 
 _BATCH = 64  # pairs that stay in the cache while every tile of A visits them
 _DAMPING = np.float32(1e-5)  # as a share of the diagonal: just above the rounding noise in A

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.simd import VECTOR, load, store, zeros
-from penchant.kernels.tables import LANES
 
 
-class Members(NamedTuple):
+class Holdings(NamedTuple):
     """One kind of feature. User `u` has the rows from `offsets[u]` up to `offsets[u + 1]`."""
 
     offsets: np.ndarray
@@ -23,7 +23,7 @@ class Members(NamedTuple):
 
 
 @helper
-def _user_sum(X: np.ndarray, kinds: tuple[Members, ...], u: int) -> np.ndarray:
+def _user_sum(X: np.ndarray, kinds: tuple[Holdings, ...], u: int) -> np.ndarray:
     z = zeros(VECTOR)
     for offsets, rows, scales, _ in kinds:
         total = zeros(VECTOR)
@@ -34,7 +34,7 @@ def _user_sum(X: np.ndarray, kinds: tuple[Members, ...], u: int) -> np.ndarray:
 
 
 @kernel
-def sum_features(strip: int, X: np.ndarray, kinds: tuple[Members, ...], Z: np.ndarray) -> None:
+def sum_features(strip: int, X: np.ndarray, kinds: tuple[Holdings, ...], Z: np.ndarray) -> None:
     for u in range(len(Z)):
         store(Z, u * Z.shape[1] + strip * LANES, _user_sum(X, kinds, u))
 
@@ -43,7 +43,7 @@ def sum_features(strip: int, X: np.ndarray, kinds: tuple[Members, ...], Z: np.nd
 def step_features(
     strip: int,
     X: np.ndarray,
-    kinds: tuple[Members, ...],
+    kinds: tuple[Holdings, ...],
     rates: np.ndarray,
     curvatures: np.ndarray,
     Z: np.ndarray,

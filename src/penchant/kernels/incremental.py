@@ -26,7 +26,7 @@ from penchant.kernels.starting import start_row
 LARGEST = 1e6
 
 
-class Side(NamedTuple):
+class LiveSide(NamedTuple):
     X: np.ndarray
     G: np.ndarray  # float64: the sum of m x x' over this side's rows
     missing: np.ndarray  # float32 m for each row, or a constant
@@ -35,7 +35,7 @@ class Side(NamedTuple):
     fixed: int
 
 
-class Settings(NamedTuple):
+class SweepSettings(NamedTuple):
     factors: int
     deviation: float
     seed: int
@@ -84,7 +84,7 @@ def correct_gram(G: np.ndarray, m: float, x: np.ndarray, old: np.ndarray) -> Non
 
 
 @kernel
-def _wake(side: Side, row: int, settings: Settings, old: np.ndarray) -> None:
+def _wake(side: LiveSide, row: int, settings: SweepSettings, old: np.ndarray) -> None:
     """Two rows that are both zero could never move, so a blank row takes its starting values."""
     x = side.X[row]
     if is_blank(x, settings.factors):
@@ -97,7 +97,7 @@ def _wake(side: Side, row: int, settings: Settings, old: np.ndarray) -> None:
 
 @kernel
 def _refresh(
-    own: Side, other: Side, row: int, n: int, settings: Settings, scratch: Scratch
+    own: LiveSide, other: LiveSide, row: int, n: int, settings: SweepSettings, scratch: Scratch
 ) -> None:
     """Sweep a row over the `n` pairs that were gathered for it."""
     x, s, pairs = own.X[row], at(own.missing, row), scratch.gathered
@@ -126,7 +126,12 @@ def _refresh(
 
 @kernel
 def refresh_items(
-    ledger: Ledger, users: Side, items: Side, rows: np.ndarray, settings: Settings, scratch: Scratch
+    ledger: Ledger,
+    users: LiveSide,
+    items: LiveSide,
+    rows: np.ndarray,
+    settings: SweepSettings,
+    scratch: Scratch,
 ) -> None:
     """Those of `rows` that are due."""
     for item in rows:
@@ -141,10 +146,10 @@ def learn_events(
     rule: Rule,
     boost: float,
     events: Events,
-    users: Side,
-    items: Side,
+    users: LiveSide,
+    items: LiveSide,
     warm: np.ndarray,
-    settings: Settings,
+    settings: SweepSettings,
     scratch: Scratch,
 ) -> None:
     """Every list that the events touch must have room for them."""

@@ -42,7 +42,7 @@ PAIR = np.dtype(
 LARGE_USER, LARGE_ITEM, GROWTH = 10_000, 1_000, 100
 
 
-class Lists(NamedTuple):
+class PairLists(NamedTuple):
     heads: np.ndarray  # HEAD, for each row
     keys: np.ndarray  # int32 rows of the other side
     entries: np.ndarray  # beside the keys: PAIR for users, TERM for items
@@ -50,8 +50,8 @@ class Lists(NamedTuple):
 
 
 class Ledger(NamedTuple):
-    by_user: Lists
-    by_item: Lists
+    by_user: PairLists
+    by_item: PairLists
     audience: np.ndarray  # float32 [item, 1]
     pairs: np.ndarray  # int64 [1]: the number of pairs
 
@@ -74,7 +74,7 @@ class Gathered(NamedTuple):
 
 
 @kernel
-def make_room(lists: Lists, rows: np.ndarray) -> tuple[int, int]:
+def make_room(lists: PairLists, rows: np.ndarray) -> tuple[int, int]:
     """Let each list take one more entry for each mention in `rows`, moving it if need be.
 
     Returns the space that the pool lacked, and the longest that any of the lists can become.
@@ -98,21 +98,23 @@ def make_room(lists: Lists, rows: np.ndarray) -> tuple[int, int]:
 
 
 @helper
-def _copy_list(lists: Lists, head: Any, keys: np.ndarray, entries: np.ndarray, start: int) -> None:
+def _copy_list(
+    lists: PairLists, head: Any, keys: np.ndarray, entries: np.ndarray, start: int
+) -> None:
     for place in range(head.length):
         keys[start + place] = lists.keys[head.start + place]
         entries[start + place] = lists.entries[head.start + place]
 
 
 @kernel
-def copy_lists(lists: Lists, starts: np.ndarray, keys: np.ndarray, entries: np.ndarray) -> None:
+def copy_lists(lists: PairLists, starts: np.ndarray, keys: np.ndarray, entries: np.ndarray) -> None:
     for row in range(len(starts)):
         _copy_list(lists, lists.heads[row], keys, entries, starts[row])
 
 
 @kernel
 def copy_pairs(
-    lists: Lists,
+    lists: PairLists,
     items: np.ndarray,
     values: np.ndarray,
     weights: np.ndarray,
@@ -136,7 +138,7 @@ def _endorses(rule: Rule, w: float, t: float) -> int:
 
 
 @helper
-def _append(by_item: Lists, item: int, user: int, w: float, t: float) -> None:
+def _append(by_item: PairLists, item: int, user: int, w: float, t: float) -> None:
     """The latest entry for a user stands, and a weight of 0 takes the pair out."""
     head = by_item.heads[item]
     place = head.start + head.length
@@ -163,7 +165,7 @@ def index_by_item(ledger: Ledger, rule: Rule) -> None:
 
 
 @helper
-def find_pair(by_user: Lists, user: int, item: int) -> int:
+def find_pair(by_user: PairLists, user: int, item: int) -> int:
     """Where in the pool the pair is, or would go."""
     low = by_user.heads[user].start
     high = low + by_user.heads[user].length
@@ -263,7 +265,7 @@ def _keep(gathered: Gathered, count: int, key: int, entry: Any) -> int:
 
 
 @helper
-def gather_user(by_user: Lists, user: int, gathered: Gathered) -> int:
+def gather_user(by_user: PairLists, user: int, gathered: Gathered) -> int:
     """Returns the number of observed pairs."""
     head, count = by_user.heads[user], 0
     for place in range(head.start, head.start + head.length):
@@ -285,7 +287,7 @@ def _shell_sort(numbers: np.ndarray, count: int) -> None:
 
 
 @kernel
-def gather_item(by_item: Lists, item: int, gathered: Gathered) -> int:
+def gather_item(by_item: PairLists, item: int, gathered: Gathered) -> int:
     """As `gather_user`. It also merges the list's tail into its sorted part."""
     head, order = by_item.heads[item], gathered.order
     keys, terms = by_item.keys[head.start :], by_item.entries[head.start :]

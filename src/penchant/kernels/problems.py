@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+USERS, ITEMS = 0, 1  # the two sides
+
 
 class RowProblems(NamedTuple):
     """The problems of one side's rows. A float32 array of length 1 stands for a constant."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.kernels.arrays import width_token
 from penchant.kernels.compiling import helper, kernel, ordered_helper, ordered_kernel
 from penchant.kernels.simd import (
     WIDE_REGISTERS,
@@ -18,7 +19,6 @@ from penchant.kernels.simd import (
     store,
     zeros,
 )
-from penchant.kernels.tables import width_token
 
 # Items scored at once. Four users' worth of them must fit in the CPU's vector registers.
 PANEL = 64 if WIDE_REGISTERS else 16

@@ -6,9 +6,9 @@ width, the last one overlaps its neighbour.
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES, aligned_zeros, width_token
 from penchant.kernels.compiling import kernel
 from penchant.kernels.simd import VECTOR, WIDE_REGISTERS, load, prefetch, store, zeros
-from penchant.kernels.tables import LANES, aligned_zeros, width_token
 
 _BATCH = 32  # rows that stay in the nearest cache while every tile visits them
 _MOST_VECTORS = 5 if WIDE_REGISTERS else 1  # in a tile's row

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper
 from penchant.kernels.simd import VECTOR, dot, load, store, zeros
-from penchant.kernels.tables import LANES
 
 AHEAD = 20  # pairs between a prefetch and its use
 

@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from penchant.kernels.tables import LANES, width_token
+from penchant.kernels.arrays import LANES, width_token
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDE_REGISTERS = "+avx512f" in _FEATURES  # 32 of them, each a whole vector

@@ -9,8 +9,8 @@ import numpy as np
 from penchant.data.log import EventLog
 from penchant.data.pairs import merge_pairs
 from penchant.errors import DataError, SettingsError
+from penchant.kernels.arrays import read_only
 from penchant.kernels.positions import mark_seen
-from penchant.kernels.tables import read_only
 from penchant.metrics.subjects import Subject
 from penchant.parallel import Workers
 
@@ -27,7 +27,7 @@ class Targets:
 
 
 @dataclass(frozen=True, eq=False)
-class Ratings:
+class HeldOutRatings:
     """The pairs whose ratings are to be predicted."""
 
     users: np.ndarray  # [pair]: ids
@@ -40,7 +40,7 @@ class Ratings:
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     targets: Targets
-    ratings: Ratings | None
+    ratings: HeldOutRatings | None
     counts: dict[str, int]
 
 
@@ -85,7 +85,7 @@ def held_out(
     ratings, scored = None, wanted
     if subject.predicts_ratings and test.values is not None and counted.any():
         scored, rated = counted, pairs[counted]
-        ratings = Ratings(
+        ratings = HeldOutRatings(
             test.users.take(owners[counted]),
             test.items.take(rated.items),
             np.unique(owners[counted], return_inverse=True)[1],

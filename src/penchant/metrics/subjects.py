@@ -10,8 +10,8 @@ from penchant.data.pairs import History
 from penchant.model.listing import Lister, attribute_queries
 from penchant.model.pair_scores import unclipped_scores
 from penchant.model.ranking import NO_ROWS
+from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
-from penchant.recipes.base import predicts_ratings
 
 
 class Subject(ABC):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.errors import SettingsError
-from penchant.metrics.held_out import HeldOut, Ratings
+from penchant.metrics.held_out import HeldOut, HeldOutRatings
 from penchant.metrics.lists import LIST_METRICS, averaged, find_hits, list_metrics
 from penchant.metrics.percentiles import percentile_rank
 from penchant.metrics.subjects import Subject
@@ -25,7 +25,7 @@ def checked_metric(name: object, *, ratings: bool) -> str:
     return name
 
 
-def rating_errors(subject: Subject, ratings: Ratings) -> np.ndarray:
+def rating_errors(subject: Subject, ratings: HeldOutRatings) -> np.ndarray:
     return subject.ratings(ratings.users, ratings.items, ratings.times) - ratings.values
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from penchant.errors import ModelFileError, SettingsError
 from penchant.files import replacing
-from penchant.kernels.tables import aligned_zeros, padded
+from penchant.kernels.arrays import aligned_zeros, padded
 
 FORMAT = "penchant-model"
 FORMAT_VERSION = 1

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex, id_list
-from penchant.data.times import to_microseconds
 from penchant.errors import DataError, SettingsError, UnknownIdError
+from penchant.tables.times import to_microseconds
 
 
 def list_length(n: object, name: str = "n") -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.recipes.base import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings
 
 _FAINT = 0.02  # a liked item's target is 1
 

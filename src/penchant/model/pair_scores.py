@@ -8,11 +8,11 @@ from penchant.data.ids import key_of
 from penchant.kernels.ranking import pair_products
 from penchant.model.arguments import known_row, unknown_id
 from penchant.model.listing import NO_PAIRS, attribute_queries
+from penchant.model.recipe import predicts_ratings
 from penchant.model.results import Explanation
 from penchant.model.scorer import Breakdown
 from penchant.model.state import ModelState
 from penchant.parallel import spans
-from penchant.recipes.base import predicts_ratings
 
 _BLOCK = 2**12
 

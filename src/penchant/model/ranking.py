@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.ranking import PANEL, Panels, fill_panels, top_cosines, top_products
-from penchant.kernels.tables import aligned_zeros
 
 Seen = tuple[np.ndarray, np.ndarray, np.ndarray]
 """(starts, stops, items): int64 bounds of each query's stretch of the sorted int32 `items`."""

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import Key, id_list, sort_key
-from penchant.data.times import to_microseconds
 from penchant.errors import UnknownIdError
-from penchant.kernels.tables import read_only
+from penchant.kernels.arrays import read_only
 from penchant.model.arguments import falls_back, known_row, list_length, paired_ids, same_length
 from penchant.model.listing import SOURCES, Lister, column_chunks, labels_of
 from penchant.model.pair_scores import explanation, unclipped_scores
 from penchant.model.ranking import nearest, nothing_seen
+from penchant.model.recipe import Recipe
 from penchant.model.results import Explanation, Recommendations
 from penchant.model.state import ModelState
 from penchant.model.storage import save_state
 from penchant.model.visitors import says_nothing, visitor_attributes, visitor_pairs
-from penchant.recipes.base import Recipe
+from penchant.tables.times import to_microseconds
 
 
 class Reader:

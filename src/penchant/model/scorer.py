@@ -8,8 +8,8 @@ import numpy as np
 
 from penchant.data.pairs import Pairs
 from penchant.model.archive import Members
-from penchant.recipes.base import Recipe, predicts_ratings
-from penchant.recipes.weighting import Calibration
+from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.model.weighting import Calibration
 
 Attributes = Mapping[str, str]
 

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key, key_of
-from penchant.data.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.data.pairs import History, Pairs
+from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.model.archive import Members, open_archive, require, write_archive
-from penchant.model.families import scorer_kind
+from penchant.model.family import scorer_kind
 from penchant.model.packing import pack_ids, pack_texts, unpack_ids, unpack_keys, unpack_texts
+from penchant.model.registry import recipe_from_json, recipe_to_json
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState, SideData
-from penchant.recipes.catalog import recipe_from_json, recipe_to_json
-from penchant.recipes.weighting import Calibration
+from penchant.model.weighting import Calibration
 from penchant.version import __version__
 
 _CARRIED = "carried."

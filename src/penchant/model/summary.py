@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from penchant.model.archive import open_archive
-from penchant.recipes.base import Recipe
-from penchant.recipes.catalog import recipe_from_json
+from penchant.model.recipe import Recipe
+from penchant.model.registry import recipe_from_json
 
 
 @dataclass(frozen=True)

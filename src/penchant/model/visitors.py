@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import id_list, key_of
-from penchant.data.numbers import checked_values
 from penchant.data.pairs import Pairs
 from penchant.errors import DataError
 from penchant.kernels.events import merge_events
 from penchant.model.arguments import same_length
+from penchant.model.recipe import predicts_ratings
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
-from penchant.recipes.base import predicts_ratings
+from penchant.tables.numbers import checked_values
 
 
 def visitor_pairs(state: ModelState, items: Any, values: Any) -> Pairs:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key, key_of
+from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.incremental import replace_vectors
 from penchant.kernels.ranking import PANEL, Panels
-from penchant.kernels.tables import aligned_zeros
 from penchant.model.ranking import PanelRanker
 
 
@@ -19,7 +19,7 @@ def aligned_copy(array: np.ndarray, rows: int | None = None) -> np.ndarray:
     return copy
 
 
-class Table:
+class GrowingArrays:
     """Copies of some arrays that have the same number of rows. `table[name]` is a view."""
 
     def __init__(self, **arrays: np.ndarray) -> None:
@@ -111,8 +111,8 @@ class GrowingRanker(PanelRanker):
     def __init__(self, table: np.ndarray, columns: int) -> None:
         super().__init__(table, columns)
         vectors, rows, bounds = self.panels
-        self._panels = Table(vectors=vectors, rows=rows.reshape(-1, PANEL), bounds=bounds)
-        self._slots = Table(slots=np.argsort(rows[: len(table)]).astype(np.int32))
+        self._panels = GrowingArrays(vectors=vectors, rows=rows.reshape(-1, PANEL), bounds=bounds)
+        self._slots = GrowingArrays(slots=np.argsort(rows[: len(table)]).astype(np.int32))
         self.grow(len(table))
 
     def grow(self, count: int) -> None:

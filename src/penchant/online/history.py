@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from penchant.data.log import narrowed
 from penchant.data.pairs import History, Pairs, key_counts, offsets_of
+from penchant.kernels.arrays import narrowed
 from penchant.kernels.events import Rule
 from penchant.kernels.ledger import (
     HEAD,
@@ -13,7 +13,7 @@ from penchant.kernels.ledger import (
     TERM,
     Gathered,
     Ledger,
-    Lists,
+    PairLists,
     copy_lists,
     copy_pairs,
     drop_user,
@@ -22,13 +22,13 @@ from penchant.kernels.ledger import (
     make_room,
     take_turn,
 )
-from penchant.online.growing import Table
+from penchant.online.growing import GrowingArrays
 
 
 class Pool:
     """One side's lists. Their heads are a column of the side's table."""
 
-    def __init__(self, table: Table, rooms: np.ndarray, entry: np.dtype) -> None:
+    def __init__(self, table: GrowingArrays, rooms: np.ndarray, entry: np.dtype) -> None:
         heads = np.zeros(len(rooms), HEAD)
         offsets = offsets_of(rooms)
         heads["start"], heads["room"] = offsets[:-1], rooms
@@ -37,7 +37,7 @@ class Pool:
         self.lists = self._empty(int(offsets[-1]), 0, entry)
 
     def follow_table(self) -> None:
-        self.lists = Lists(self._table["heads"], *self.lists[1:])
+        self.lists = PairLists(self._table["heads"], *self.lists[1:])
 
     def reserve(self, rows: np.ndarray) -> int:
         """Room for an entry for each of `rows`. Returns the longest that their lists can become."""
@@ -51,17 +51,19 @@ class Pool:
             make_room(self.lists, rows)
         return longest
 
-    def _empty(self, used: int, lacking: int, entry: np.dtype) -> Lists:
+    def _empty(self, used: int, lacking: int, entry: np.dtype) -> PairLists:
         # Repacking visits every row, so rows count toward the space that must last until then.
         size = 2 * (used + lacking) + self._table.count
         keys, entries = np.zeros(size, np.int32), np.zeros(size, entry)
-        return Lists(self._table["heads"], keys, entries, np.array([used], np.int64))
+        return PairLists(self._table["heads"], keys, entries, np.array([used], np.int64))
 
 
 class GrowingHistory:
     """Stands in for `History` in the read calls."""
 
-    def __init__(self, history: History, users: Table, items: Table, rule: Rule) -> None:
+    def __init__(
+        self, history: History, users: GrowingArrays, items: GrowingArrays, rule: Rule
+    ) -> None:
         pairs, sizes = history.pairs, np.diff(history.offsets)
         self.rule = rule
         self.weighed, self.timed = pairs.weights is not None, pairs.times is not None

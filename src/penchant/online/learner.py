@@ -9,15 +9,15 @@ import numpy as np
 from penchant.data.ids import IdIndex, Key
 from penchant.kernels.ledger import Events, Gathered
 from penchant.model.scorer import Attributes, Scorer
-from penchant.online.growing import Table
+from penchant.online.growing import GrowingArrays
 from penchant.online.history import GrowingHistory
 
 
-class Rows(NamedTuple):
+class LiveParts(NamedTuple):
     """The parts of a live state that its learner works on."""
 
-    users: Table
-    items: Table
+    users: GrowingArrays
+    items: GrowingArrays
     user_ids: IdIndex
     item_ids: IdIndex
     history: GrowingHistory

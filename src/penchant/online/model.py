@@ -11,22 +11,22 @@ import numpy as np
 
 from penchant.data.ids import Key, id_list, key_of
 from penchant.data.interactions import Interactions, log_of
-from penchant.data.limits import MAX_WEIGHT
 from penchant.data.log import EventLog
 from penchant.errors import DataError
-from penchant.kernels.tables import read_only
+from penchant.kernels.arrays import read_only
+from penchant.limits import MAX_WEIGHT
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
+from penchant.model.recipe import Spec, predicts_ratings
 from penchant.model.state import ModelState
 from penchant.model.visitors import checked_attributes
-from penchant.online.batch import Batch, Checker, checked_ids, checked_labels
-from penchant.online.carrying import carried_array
+from penchant.online.checking import CheckedEvents, Checker, checked_ids, checked_labels
 from penchant.online.locking import SharedLock
+from penchant.online.precompiling import warm_up
 from penchant.online.refitting import refitted
+from penchant.online.saved_arrays import carried_array
 from penchant.online.searching import matches
 from penchant.online.state import LiveState
-from penchant.online.warming import warm_up
-from penchant.recipes.base import Spec, predicts_ratings
 
 NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, int(MAX_WEIGHT))
 IMPLICIT_WEIGHT, RATING_WEIGHT = 4.0, 1.0
@@ -199,11 +199,11 @@ class OnlineModel(Reader):
 
     # The rest is for the server.
 
-    def _check(self, events: Sequence[Mapping[str, Any]]) -> Batch:
+    def _check(self, events: Sequence[Mapping[str, Any]]) -> CheckedEvents:
         """Raises `BadEvent` for the first bad one."""
         return self._checker.records(events)
 
-    def _apply(self, batch: Batch) -> None:
+    def _apply(self, batch: CheckedEvents) -> None:
         with self._turn:
             size = self._state.learner.events_per_turn
             for start in range(0, len(batch), size):

@@ -5,18 +5,18 @@ from dataclasses import fields
 import numpy as np
 
 from penchant.data.ids import Key, id_hash, key_of
+from penchant.families.least_squares.learner import LeastSquaresLearner
+from penchant.families.sgd.learner import SgdLearner
+from penchant.families.sgd.recipe import ExplicitSGD
 from penchant.kernels.ledger import Events
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState, SideData
-from penchant.online.batch import NO_TIME, Batch
-from penchant.online.carrying import carried_array
-from penchant.online.growing import GrowingIds, GrowingRanker, Table
+from penchant.model.weighting import rule_of
+from penchant.online.checking import NO_TIME, CheckedEvents
+from penchant.online.growing import GrowingArrays, GrowingIds, GrowingRanker
 from penchant.online.history import GrowingHistory
-from penchant.online.learner import Learner, Rows
-from penchant.online.least_squares import LeastSquaresLearner
-from penchant.online.sgd import SgdLearner
-from penchant.recipes.sgd import ExplicitSGD
-from penchant.recipes.weighting import rule_of
+from penchant.online.learner import Learner, LiveParts
+from penchant.online.saved_arrays import carried_array
 
 _RERANKS_BETWEEN_SORTS = 4096
 
@@ -31,8 +31,8 @@ class LiveState(ModelState):
     def __init__(self, start: ModelState, new_event_weight: float) -> None:
         self.new_event_weight = new_event_weight
         self._tables = users, items = (
-            Table(hashes=start.users.hashes()),
-            Table(hashes=start.items.hashes(), audience=start.audience),
+            GrowingArrays(hashes=start.users.hashes()),
+            GrowingArrays(hashes=start.items.hashes(), audience=start.audience),
         )
         rule = rule_of(start.scorer.recipe, start.scorer.calibration)
         history = GrowingHistory(start.history, users, items, rule)
@@ -41,7 +41,7 @@ class LiveState(ModelState):
             table["heads"]["pending"] = 0 if pending is None else pending
         ids, side = (GrowingIds(start.users), GrowingIds(start.items)), copied_side(start.side)
         kind = SgdLearner if isinstance(start.scorer.recipe, ExplicitSGD) else LeastSquaresLearner
-        self.learner: Learner = kind(start, Rows(users, items, *ids, history, side.attributes))
+        self.learner: Learner = kind(start, LiveParts(users, items, *ids, history, side.attributes))
         super().__init__(
             *ids,
             history,  # type: ignore[arg-type]
@@ -55,7 +55,7 @@ class LiveState(ModelState):
         self._sort_rankers()
         self._follow_tables(users.count, items.count)
 
-    def learn(self, batch: Batch) -> None:
+    def learn(self, batch: CheckedEvents) -> None:
         """Whatever can fail, such as finding memory, comes before the first event is recorded."""
         history = self.history
         users, items = self._rows_for(_as_list(batch.users), _as_list(batch.items))

@@ -9,10 +9,13 @@ import numpy as np
 
 from penchant.data.ids import Key
 from penchant.model.frozen import Model, load, state_of
+from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
 from penchant.online.model import OnlineModel
-from penchant.recipes.base import predicts_ratings
-from penchant.server.entries import (
+from penchant.server.errors import StateError
+from penchant.server.limits import MAX_HOURS_AHEAD
+from penchant.server.settings import Settings
+from penchant.server.store.entries import (
     EVENT,
     FORGET,
     HIDE,
@@ -23,11 +26,8 @@ from penchant.server.entries import (
     pairs_as_events,
     users_hashed,
 )
-from penchant.server.errors import StateError
-from penchant.server.folder import Folder, Mark
-from penchant.server.journal import Journal, now
-from penchant.server.limits import MAX_HOURS_AHEAD
-from penchant.server.settings import Settings
+from penchant.server.store.folder import Folder, Mark
+from penchant.server.store.journal import Journal, now
 
 logger = logging.getLogger(__name__)
 

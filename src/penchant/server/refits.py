@@ -9,9 +9,9 @@ from penchant.errors import PenchantError
 from penchant.online.model import OnlineModel
 from penchant.online.refitting import refitted
 from penchant.parallel import available_cores
-from penchant.server.entries import Entry, apply
-from penchant.server.journal import now
 from penchant.server.snapshots import Snapshots
+from penchant.server.store.entries import Entry, apply
+from penchant.server.store.journal import now
 from penchant.server.writer import Writer
 
 logger = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from penchant.errors import SettingsError
-from penchant.server.app import application
-from penchant.server.guard import is_loopback
+from penchant.server.http.app import application
+from penchant.server.http.guard import is_loopback
 from penchant.server.service import Service
 from penchant.server.settings import Settings
 

@@ -4,11 +4,11 @@ import threading
 from typing import Self
 
 from penchant.online.model import OnlineModel
-from penchant.server.folder import Folder
 from penchant.server.recovery import recover
 from penchant.server.refits import Refits
 from penchant.server.settings import Settings
 from penchant.server.snapshots import Snapshots
+from penchant.server.store.folder import Folder
 from penchant.server.writer import Writer
 
 

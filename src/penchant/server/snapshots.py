@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 
 from penchant.errors import PenchantError
-from penchant.server.folder import Folder
-from penchant.server.journal import now
 from penchant.server.settings import Settings
+from penchant.server.store.folder import Folder
+from penchant.server.store.journal import now
 from penchant.server.writer import Writer
 
 logger = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from penchant.model.frozen import Model
 from penchant.online.model import OnlineModel
-from penchant.server.entries import EVENT, Entry, apply
 from penchant.server.errors import BrokenError, OverloadedError, StorageError
-from penchant.server.folder import Mark
-from penchant.server.journal import Journal
 from penchant.server.limits import MAX_WAITING
+from penchant.server.store.entries import EVENT, Entry, apply
+from penchant.server.store.folder import Mark
+from penchant.server.store.journal import Journal
 
 logger = logging.getLogger(__name__)
 

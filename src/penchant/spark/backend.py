@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from penchant.families.least_squares.cpu_backend import solve_rows
+from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.dense import eigenbasis, gram, rotate
-from penchant.kernels.problems import Effort, RowProblems, constant
-from penchant.kernels.tables import aligned_zeros
-from penchant.recipes.layout import ITEMS, USERS, Layout
-from penchant.recipes.least_squares import EALS, LeastSquares
-from penchant.recipes.weighting import missing_weights, popularity_powers, row_penalties
+from penchant.kernels.problems import ITEMS, USERS, Effort, RowProblems, constant
+from penchant.model.weighting import missing_weights, popularity_powers, row_penalties
 from penchant.spark.blocks import Block, Routes
 from penchant.spark.keys import hashes_of
 from penchant.spark.shards import Shards, task_workers
-from penchant.training.solving import solve_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,7 @@ def rotated(rows: np.ndarray, rotation: np.ndarray | None) -> np.ndarray:
 
 
 def _start(recipe: LeastSquares, side: int, total_power: float, block: Block) -> Factors:
-    layout, counts = Layout.of(recipe), np.diff(block.offsets)
+    layout, counts = RowLayout.of(recipe), np.diff(block.offsets)
     rows = layout.starting_rows(side, recipe.seed, hashes_of(block.keys))
     rows[counts == 0, : layout.factors] = 0
     missing = None
@@ -130,7 +130,7 @@ def _solve(
 ) -> Factors:
     if not len(block.columns):  # every row is cold, and stays so
         return table
-    layout, needed = Layout.of(recipe), int(block.arrivals[-1])
+    layout, needed = RowLayout.of(recipe), int(block.arrivals[-1])
     other, other_missing = aligned_zeros(needed, layout.width), constant(1)
     own_missing = table.missing
     if not isinstance(recipe, EALS):

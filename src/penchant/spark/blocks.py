@@ -15,8 +15,8 @@ import pyarrow as pa
 from penchant.data.pairs import key_counts, offsets_of
 from penchant.kernels.events import Rule
 from penchant.kernels.problems import collapsed
-from penchant.recipes.base import Recipe
-from penchant.recipes.weighting import endorsed, terms_of
+from penchant.model.recipe import Recipe
+from penchant.model.weighting import endorsed, terms_of
 from penchant.spark.events import UserPairs
 from penchant.spark.keys import NO_KEYS, grouped, index_keys
 

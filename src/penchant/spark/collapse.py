@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from penchant.families.least_squares.recipes import LeastSquares
 from penchant.model.collapse import collapse_warning
-from penchant.recipes.least_squares import LeastSquares
 from penchant.spark.backend import Factors
 from penchant.spark.shards import Shards
 

@@ -7,9 +7,9 @@ from pyspark.sql import Column, DataFrame, types
 from pyspark.sql.types import DataType
 
 from penchant.data import roles
-from penchant.data.table import Scan, Table, Wanted
 from penchant.errors import DataError
 from penchant.spark.id_types import readable
+from penchant.tables.table import Scan, Table, Wanted
 
 _NUMBERS = (types.NumericType, types.StringType, types.BooleanType)
 _TIMES = (

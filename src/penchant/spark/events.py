@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from penchant.data.cells import Cells
-from penchant.data.events import EventReader
+from penchant.data.event_reader import EventReader
 from penchant.data.ids import IdIndex
 from penchant.data.log import EventLog
 from penchant.data.pairs import History, Pairs, merge_pairs
 from penchant.data.roles import USUAL, Column
-from penchant.data.table import Scan, Table, Wanted
-from penchant.data.times import TimeReader
 from penchant.errors import DataError
-from penchant.recipes.base import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.spark.keys import NO_KEYS, blocks_of, grouped, hashes_of, index_keys
 from penchant.spark.shards import in_order, task_workers
+from penchant.tables.cells import Cells
+from penchant.tables.table import Scan, Table, Wanted
+from penchant.tables.times import TimeReader
 
 _CHUNK_EVENTS = 2**21
 _TIME_REMEDY = "Convert the column with to_timestamp"

@@ -10,18 +10,19 @@ from pyspark.sql.types import StructType
 
 from penchant.data.roles import Column
 from penchant.errors import DataError, SettingsError
-from penchant.recipes.base import Recipe, Spec
-from penchant.recipes.catalog import checked_recipe
-from penchant.recipes.layout import USERS, Layout
-from penchant.recipes.least_squares import EALS, LeastSquares
+from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.kernels.problems import USERS
+from penchant.model.recipe import Recipe, Spec
+from penchant.model.registry import checked_recipe
 from penchant.spark.columns import choose, event_columns, is_headed
 from penchant.spark.events import deal_events
+from penchant.spark.factor_frames import item_batches, user_batches
 from penchant.spark.frames import frame_of, objects_of
 from penchant.spark.model import SparkModel
 from penchant.spark.session import checked_frame, prepare
 from penchant.spark.shards import Inbox
-from penchant.spark.state import Shape, SparkState
-from penchant.spark.tables import item_batches, user_batches
+from penchant.spark.state import FrameTypes, SparkState
 from penchant.spark.training import Trained, train
 from penchant.training.epochs import Epoch, check_callback
 from penchant.training.training_set import check_columns
@@ -72,14 +73,16 @@ def fit(
     prepare(session)
 
     cores = session.sparkContext.defaultParallelism
-    count = block_count(blocks, events.count(), Layout.of(recipe).width, cores)
+    count = block_count(blocks, events.count(), RowLayout.of(recipe).width, cores)
     names = {role: each.name for role, each in chosen.items()}
     guessed = value is None and "value" in chosen and not is_headed(df)
     deal = partial(deal_events, names, count, value_is_guessed=guessed)
     trained = train(Inbox(objects_of(events, deal), count), recipe, on_epoch, progress)
     if trained.warning:
         warnings.warn(trained.warning, stacklevel=2)
-    shape = Shape((chosen["user"].type, chosen["item"].type), "weight" in chosen, "time" in chosen)
+    shape = FrameTypes(
+        (chosen["user"].type, chosen["item"].type), "weight" in chosen, "time" in chosen
+    )
     select = partial(_select, session, trained, shape)
     return SparkModel(SparkState(session, trained.facts, shape, select, trained.release))
 
@@ -102,7 +105,7 @@ def block_count(asked: int | None, events: int, width: int, cores: int) -> int:
 
 
 def _select(
-    session: SparkSession, trained: Trained, shape: Shape, side: int, names: Sequence[str]
+    session: SparkSession, trained: Trained, shape: FrameTypes, side: int, names: Sequence[str]
 ) -> DataFrame:
     if not trained.items.kept:
         raise SettingsError("This model has been unpersisted. Load a saved copy, or fit again.")

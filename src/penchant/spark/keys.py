@@ -7,8 +7,8 @@ import pyarrow.compute as arrow
 from penchant.data.id_columns import index_integers
 from penchant.data.ids import IdIndex
 from penchant.data.pairs import key_counts, offsets_of
+from penchant.kernels.arrays import read_only
 from penchant.kernels.grouping import group_positions
-from penchant.kernels.tables import read_only
 
 NO_KEYS = pa.array([], pa.int64())
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

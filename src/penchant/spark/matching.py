@@ -15,7 +15,7 @@ from penchant.spark.session import checked_frame
 from penchant.spark.state import ROLES, SparkState
 
 
-class Wanted(NamedTuple):
+class WantedIds(NamedTuple):
     """Distinct ids: `key` to join on, and `spelling`, which `restored` turns into `type`."""
 
     frame: DataFrame
@@ -27,7 +27,7 @@ class Wanted(NamedTuple):
         return table.join(own, keys == own["key"], how)
 
 
-def wanted_ids(state: SparkState, side: int, given: Any, name: str) -> Wanted | None:
+def wanted_ids(state: SparkState, side: int, given: Any, name: str) -> WantedIds | None:
     """From a list, or from a DataFrame's only column or the one with a usual name."""
     if given is None:
         return None
@@ -42,7 +42,7 @@ def wanted_ids(state: SparkState, side: int, given: Any, name: str) -> Wanted | 
     refuse_lost_digits(frame, column, chosen.type)
     spelling = readable(column, chosen.type, chosen.name).cast(key_type(chosen.type))
     frame = frame.groupBy(canonical(column, chosen.type, chosen.name).alias("key"))
-    return Wanted(frame.agg(functions.min(spelling).alias("spelling")), chosen.type, listed)
+    return WantedIds(frame.agg(functions.min(spelling).alias("spelling")), chosen.type, listed)
 
 
 def _listed(state: SparkState, side: int, ids: Any, name: str) -> DataFrame:

@@ -7,12 +7,13 @@ import numpy as np
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from penchant.data.roles import Column
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.kernels.problems import ITEMS, USERS
 from penchant.memory import require_memory
 from penchant.model.arguments import falls_back, list_length
 from penchant.model.frozen import Model
-from penchant.recipes.base import Recipe
-from penchant.recipes.layout import ITEMS, USERS, Layout
-from penchant.spark.gathering import local_model
+from penchant.model.recipe import Recipe
+from penchant.spark.local_model import local_model
 from penchant.spark.matching import wanted_ids
 from penchant.spark.predicting import predictions
 from penchant.spark.recommending import recommendations
@@ -102,7 +103,7 @@ class SparkModel:
         """An ordinary model, for `penchant serve`. The factors and pairs must fit on the driver."""
         state, facts = self._state, self._state.facts
         require_memory(
-            12 * Layout.of(facts.recipe).width * (facts.users + facts.items) + 80 * facts.pairs,
+            12 * RowLayout.of(facts.recipe).width * (facts.users + facts.items) + 80 * facts.pairs,
             f"Gathering {facts.users:,} users, {facts.items:,} items and {facts.pairs:,} pairs",
             "Use a larger driver, or write out the lists of recommend_many.",
         )

@@ -12,16 +12,17 @@ from penchant.data.ids import IdIndex
 from penchant.data.pairs import History
 from penchant.data.roles import Column
 from penchant.errors import DataError
-from penchant.model.least_squares import LeastSquaresScorer
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.scorer import LeastSquaresScorer
+from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.listing import NO_PAIRS
 from penchant.model.pair_scores import unclipped_scores
 from penchant.model.state import ModelState, SideData
-from penchant.recipes.layout import ITEMS, USERS, Layout
 from penchant.spark.columns import by_position, choose
+from penchant.spark.factor_frames import vectors_of
 from penchant.spark.id_types import canonical, refuse_lost_digits
 from penchant.spark.matching import matched, refuse_unknown
 from penchant.spark.state import ROLES, SparkState
-from penchant.spark.tables import vectors_of
 from penchant.spark.training import Facts
 
 
@@ -70,7 +71,7 @@ class _Excerpt(ModelState):
 
 
 def pair_scores(facts: Facts, pairs: pd.DataFrame) -> np.ndarray:
-    layout = Layout.of(facts.recipe)
+    layout = RowLayout.of(facts.recipe)
     users, items = (
         vectors_of(pa.chunked_array([pa.array(pairs[name], pa.list_(pa.float32()))]), layout)
         for name in ("user_vector", "item_vector")

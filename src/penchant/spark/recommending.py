@@ -12,16 +12,17 @@ from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame, functions, types
 
 from penchant.data.pairs import key_counts, offsets_of
-from penchant.model.least_squares import LeastSquaresScorer
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.scorer import LeastSquaresScorer
+from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.ranking import NO_ROWS, PanelRanker
 from penchant.parallel import spans
-from penchant.recipes.layout import ITEMS, USERS, Layout
+from penchant.spark.factor_frames import lengths_of, vectors_of
 from penchant.spark.frames import frame_of, objects_of
 from penchant.spark.id_types import key_type, restored
-from penchant.spark.matching import Wanted, matched, refuse_unknown
+from penchant.spark.matching import WantedIds, matched, refuse_unknown
 from penchant.spark.shards import task_workers
 from penchant.spark.state import SparkState
-from penchant.spark.tables import lengths_of, vectors_of
 from penchant.spark.training import Facts
 
 PIECE_BYTES = 2**25  # of items, or of users, that a task holds at once
@@ -37,12 +38,12 @@ class Piece:
 
 def recommendations(
     state: SparkState,
-    users: Wanted | None,
+    users: WantedIds | None,
     n: int,
     *,
     exclude_seen: bool,
-    exclude: Wanted | None,
-    candidates: Wanted | None,
+    exclude: WantedIds | None,
+    candidates: WantedIds | None,
     falls_back: bool,
 ) -> DataFrame:
     facts, (user_type, item_type) = state.facts, state.shape.id_types
@@ -72,7 +73,9 @@ def recommendations(
     return lists.withColumns({"user": restored(lists["user"], user_type), "item": state.ids(ITEMS)})
 
 
-def _catalogue(state: SparkState, exclude: Wanted | None, candidates: Wanted | None) -> DataFrame:
+def _catalogue(
+    state: SparkState, exclude: WantedIds | None, candidates: WantedIds | None
+) -> DataFrame:
     """The items that qualify, in the order of a local model's rows, which settles ties."""
     items = state.select(ITEMS, ["item", "vector", "audience"])
     for wanted, how in ((candidates, "left_semi"), (exclude, "left_anti")):
@@ -82,7 +85,7 @@ def _catalogue(state: SparkState, exclude: Wanted | None, candidates: Wanted | N
     if key_type(state.shape.id_types[ITEMS]) == types.StringType():
         integer = functions.when(order[0].rlike(r"^(0|-?[1-9][0-9]*)\z"), order[0])
         order.insert(0, integer.try_cast("decimal(38, 0)").asc_nulls_last())
-    parts = 1 + 4 * Layout.of(state.facts.recipe).used * state.facts.items // PIECE_BYTES
+    parts = 1 + 4 * RowLayout.of(state.facts.recipe).used * state.facts.items // PIECE_BYTES
     return items.repartitionByRange(parts, *order).sortWithinPartitions(*order)
 
 
@@ -136,7 +139,7 @@ class _Lists:
 
     def __init__(self, facts: Facts, n: int, users: pa.Table) -> None:
         self.facts, self.n, self.users, self.met = facts, n, users, 0
-        self.layout = Layout.of(facts.recipe)
+        self.layout = RowLayout.of(facts.recipe)
         self.warm = users["warm"].fill_null(False).to_numpy()
         vectors = vectors_of(users["vector"], self.layout)
         self.scorer = LeastSquaresScorer(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame, SparkSession, functions, types
 from pyspark.sql.types import DataType, StructType
 
-from penchant.recipes.layout import USERS
+from penchant.kernels.problems import USERS
 from penchant.spark.id_types import canonical, key_type, restored
 from penchant.spark.training import Facts
 
@@ -14,7 +14,7 @@ ROLES = ("user", "item")
 
 
 @dataclass(frozen=True)
-class Shape:
+class FrameTypes:
     """The columns of the two tables."""
 
     id_types: tuple[DataType, DataType]
@@ -47,7 +47,7 @@ class Shape:
 class SparkState:
     session: SparkSession
     facts: Facts
-    shape: Shape
+    shape: FrameTypes
     select: Callable[[int, Sequence[str]], DataFrame]  # some columns of one side's table
     release: Callable[[], None]
     # The RDDs that lists have cached, by id, so that Spark can still drop those nobody holds.

@@ -12,12 +12,12 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.types import StructType
 
 from penchant.errors import ModelFileError
+from penchant.families.least_squares.recipes import LeastSquares
+from penchant.kernels.problems import ITEMS, USERS
+from penchant.model.registry import recipe_from_json, recipe_to_json
 from penchant.model.storage import checked_calibration, checked_time
-from penchant.recipes.catalog import recipe_from_json, recipe_to_json
-from penchant.recipes.layout import ITEMS, USERS
-from penchant.recipes.least_squares import LeastSquares
 from penchant.spark.session import path_exists
-from penchant.spark.state import ROLES, Shape, SparkState
+from penchant.spark.state import ROLES, FrameTypes, SparkState
 from penchant.spark.training import Facts
 from penchant.version import __version__
 
@@ -116,7 +116,7 @@ def load_state(session: SparkSession, path: str) -> SparkState:
     return SparkState(session, facts, shape, select, release=lambda: None)
 
 
-def _described(path: str, line: str) -> tuple[Facts, Shape]:
+def _described(path: str, line: str) -> tuple[Facts, FrameTypes]:
     header = json.loads(line)
     if header["format"] != FORMAT:
         raise ValueError("its header is of another format")
@@ -136,4 +136,4 @@ def _described(path: str, line: str) -> tuple[Facts, Shape]:
         *(int(header["counts"][name]) for name in (*_TABLES, "pairs")),
     )
     user, item = (each.dataType for each in StructType.fromJson(header["ids"]))
-    return facts, Shape((user, item), bool(header["has_weights"]), bool(header["has_times"]))
+    return facts, FrameTypes((user, item), bool(header["has_weights"]), bool(header["has_times"]))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant.recipes.base import Recipe, predicts_ratings
-from penchant.recipes.weighting import Calibration, endorsed, rating_calibration, rule_of, terms_of
+from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.model.weighting import Calibration, endorsed, rating_calibration, rule_of, terms_of
 from penchant.spark.events import UserPairs
 from penchant.spark.shards import Shards
 

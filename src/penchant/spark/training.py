@@ -7,11 +7,13 @@ from operator import add
 
 import numpy as np
 
-from penchant.data.limits import MAX_IDS
 from penchant.errors import DataError, SettingsError
-from penchant.recipes.layout import ITEMS, USERS, Layout
-from penchant.recipes.least_squares import EALS, LeastSquares
-from penchant.recipes.weighting import (
+from penchant.families.least_squares.alternating import Alternation
+from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.kernels.problems import ITEMS, USERS
+from penchant.limits import MAX_IDS
+from penchant.model.weighting import (
     Calibration,
     needs_typical_value,
     popularity_powers,
@@ -23,9 +25,8 @@ from penchant.spark.backend import SparkBackend
 from penchant.spark.blocks import Block, item_block, item_shares, user_block
 from penchant.spark.collapse import warning_of
 from penchant.spark.events import merge_users
+from penchant.spark.factor_frames import item_table
 from penchant.spark.shards import Inbox, Shards
-from penchant.spark.tables import item_table
-from penchant.training.alternating import Alternation
 from penchant.training.epochs import Epoch, run_epochs
 from penchant.training.training_set import NOTHING_TO_LEARN
 
@@ -134,7 +135,7 @@ def _add_item_sums(a: tuple[int, int, float], b: tuple[int, int, float]) -> tupl
 
 
 def _check_table(recipe: LeastSquares, rows: int, count: int) -> None:
-    size = 4 * Layout.of(recipe).width * rows
+    size = 4 * RowLayout.of(recipe).width * rows
     if size > MAX_TABLE_BYTES:
         raise SettingsError(
             f"With blocks={count}, one block's factors would take {size / 2**30:,.1f} GiB, and "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from penchant.errors import DivergedError, SettingsError
-from penchant.training.progress import progress_bar
+from penchant.progress import progress_bar
 
 PATIENCE = 3  # epochs without a better validation score before training stops
 

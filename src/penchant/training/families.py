@@ -2,16 +2,16 @@
 
 from typing import Protocol
 
+from penchant.families.least_squares.backends import BackendMaker
+from penchant.families.least_squares.recipes import LeastSquares
+from penchant.families.least_squares.trainer import LeastSquaresTrainer
+from penchant.families.sgd.recipe import ExplicitSGD
+from penchant.families.sgd.trainer import SgdTrainer
+from penchant.model.recipe import Recipe
 from penchant.model.scorer import Scorer
 from penchant.model.state import ModelState
 from penchant.parallel import Workers
-from penchant.recipes.base import Recipe
-from penchant.recipes.least_squares import LeastSquares
-from penchant.recipes.sgd import ExplicitSGD
-from penchant.training.devices import BackendMaker
 from penchant.training.epochs import Trainer
-from penchant.training.least_squares import LeastSquaresTrainer
-from penchant.training.sgd import SgdTrainer
 from penchant.training.training_set import TrainingSet
 
 

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
-from penchant.kernels.tables import padded
+from penchant.families.least_squares.backends import backend_maker
+from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.kernels.arrays import padded
 from penchant.memory import require_memory
 from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
+from penchant.model.recipe import Recipe
+from penchant.model.registry import checked_recipe
 from penchant.model.state import ModelState
+from penchant.model.weighting import endorsed
 from penchant.parallel import Workers, single_threaded_blas
-from penchant.recipes.base import Recipe
-from penchant.recipes.catalog import checked_recipe
-from penchant.recipes.least_squares import EALS, LeastSquares
-from penchant.recipes.weighting import endorsed
-from penchant.training.devices import backend_maker
 from penchant.training.epochs import PATIENCE, Epoch, check_callback, run_epochs
 from penchant.training.families import make_trainer
 from penchant.training.training_set import NOTHING_TO_LEARN, TrainingSet, training_set

@@ -11,13 +11,13 @@ from penchant.errors import DataError
 
 def with_logged_users(log: EventLog) -> EventLog:
     """SVD++ can serve these users from what they touched, although they have rated nothing."""
-    if log.history is None:
+    if log.browsing is None:
         return log
-    logged = log.history.users.values
+    logged = log.browsing.users.values
     unrated = logged[log.users.rows(logged) < 0]
     if not len(unrated):
         return log
-    if len(unrated) == len(logged) and (log.items.rows(log.history.items.values) < 0).all():
+    if len(unrated) == len(logged) and (log.items.rows(log.browsing.items.values) < 0).all():
         raise DataError(
             "The history log shares no user and no item with the ratings, so nothing can be "
             "learned from it. Check that its user and item columns are not swapped, and that it "

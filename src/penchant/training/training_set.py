@@ -8,11 +8,11 @@ from penchant.data.ids import IdIndex, Key, key_of
 from penchant.data.log import AttributeTable, EventLog
 from penchant.data.pairs import History, key_counts, merge_pairs
 from penchant.errors import DataError
+from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.model.scorer import Attributes, Scorer
 from penchant.model.state import ModelState, SideData
+from penchant.model.weighting import endorsed
 from penchant.parallel import Workers
-from penchant.recipes.base import Recipe, predicts_ratings
-from penchant.recipes.weighting import endorsed
 from penchant.training.logged_users import with_logged_users
 
 NOTHING_TO_LEARN = (
@@ -28,7 +28,7 @@ class TrainingSet:
     history: History
     side: SideData
     newest: int | None  # the newest event's time
-    implicit_log: EventLog | None = None  # a separate log of what users touched, for SVD++
+    browsing: EventLog | None = None  # a separate log of what users touched, for SVD++
 
     def endorsements(self, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
         """Whether each user endorses any item, and each item's audience as [item, 1]."""
@@ -95,7 +95,7 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         workers=workers,
     )
     newest = None if log.times is None else int(log.times.max())
-    return TrainingSet(log.users, log.items, history, side, newest, log.history)
+    return TrainingSet(log.users, log.items, history, side, newest, log.browsing)
 
 
 def _check_described(users: IdIndex, attributes: dict[Key, Attributes]) -> None:

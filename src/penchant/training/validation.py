@@ -8,7 +8,7 @@ from penchant.metrics.held_out import HeldOut, held_out
 from penchant.metrics.subjects import ModelSubject
 from penchant.metrics.summary import LOWER_IS_BETTER, RATING_METRICS, one_metric
 from penchant.model.frozen import Model, state_of
-from penchant.recipes.base import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings
 
 Judge = Callable[[Model], float]
 """Higher is better."""

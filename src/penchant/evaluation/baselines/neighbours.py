@@ -12,8 +12,8 @@ from penchant.evaluation.baselines.means import Biases
 from penchant.kernels.neighbours import SparseRows, add_products, nearest_rows, top_columns
 from penchant.metrics.percentiles import seen_cells
 from penchant.model.ranking import Seen
+from penchant.model.recipe import Spec
 from penchant.parallel import Workers, spans
-from penchant.recipes.base import Spec
 
 _NEIGHBOURS = Spec(int, "", 1, 10_000)
 _SHRINKAGE = 10.0  # distrusts a cosine between two short rows

@@ -9,12 +9,12 @@ from penchant.data.interactions import Interactions
 from penchant.data.pairs import History, key_counts, offsets_of
 from penchant.errors import DivergedError
 from penchant.evaluation.baselines.base import Baseline, Rival
+from penchant.kernels.arrays import read_only
 from penchant.kernels.pairwise import bpr_steps
 from penchant.kernels.positions import mark_seen
-from penchant.kernels.tables import read_only
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen
+from penchant.model.recipe import EPOCHS, FACTORS, REGULARIZATION, SEED, Spec
 from penchant.parallel import spans
-from penchant.recipes.base import EPOCHS, FACTORS, REGULARIZATION, SEED, Spec
 
 _RATE = Spec(float, "", 1e-9, 1000)
 _BLOCK = 2**18

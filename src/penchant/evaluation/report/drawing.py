@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from penchant.evaluation.comparison import Entry
+from penchant.evaluation.comparison.results import Result
 from penchant.evaluation.report.series import Chart
 
 _MODEL_COLOURS = ("#0b62c4", "#e0660f", "#0e8f63", "#b3379b", "#c42b3a", "#5b3fd1", "#0a9db5")
@@ -33,7 +33,7 @@ class Pen(NamedTuple):
     style: str  # a name that both CSS and Matplotlib know
 
 
-def pens_for(entries: list[Entry]) -> dict[Entry, Pen]:
+def pens_for(entries: list[Result]) -> dict[Result, Pen]:
     """A model has one colour, online or frozen."""
     contenders = list(dict.fromkeys(each.contender for each in entries))
     replayed = any(each.online for each in entries)
@@ -55,7 +55,7 @@ def _fitting(ticks: Sequence[str]) -> Sequence[str]:
     return [tick.replace("\u2013", "\u2013\n") for tick in ticks]
 
 
-def image_address(chart: Chart, pens: Mapping[Entry, Pen]) -> str:
+def image_address(chart: Chart, pens: Mapping[Result, Pen]) -> str:
     with matplotlib.rc_context(_LOOK):  # type: ignore[arg-type]
         figure = Figure(figsize=(5, 3), layout="constrained")
         axes = figure.subplots()

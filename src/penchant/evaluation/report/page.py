@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from penchant.data.interactions import log_of
-from penchant.evaluation.comparison import POPULAR_SHARE, Comparison
+from penchant.evaluation.comparison.results import POPULAR_SHARE, Comparison
 from penchant.evaluation.report import series
 from penchant.evaluation.report.drawing import image_address, pens_for
 from penchant.evaluation.report.samples import samples

@@ -6,7 +6,7 @@ import numpy as np
 
 from penchant.data.ids import Key, key_of
 from penchant.data.interactions import log_of
-from penchant.evaluation.comparison import Comparison, Entry
+from penchant.evaluation.comparison.results import Comparison, Result
 from penchant.model.frozen import Model, state_of
 from penchant.model.listing import labels_of
 
@@ -34,7 +34,7 @@ class Sample:
     held_out_count: int
 
 
-def samples(comparison: Comparison, entry: Entry) -> list[Sample]:
+def samples(comparison: Comparison, entry: Result) -> list[Sample]:
     """From light users to heavy ones, chosen without regard to how well the model did."""
     assert entry.model is not None
     train, test = log_of(comparison.cut.train), log_of(comparison.cut.test)

@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from penchant.data.interactions import log_of
-from penchant.evaluation.comparison import Comparison, Entry
-from penchant.evaluation.outcomes import Tally
-from penchant.evaluation.watching import train_watched
+from penchant.evaluation.comparison.results import Comparison, Result
+from penchant.metrics.outcomes import Tally
 from penchant.metrics.summary import RATING_METRICS
 from penchant.model.frozen import Model
 from penchant.parallel import Workers
+from penchant.training.checkpoints import train_watched
 from penchant.training.training_set import training_set
 from penchant.training.validation import Validation
 
@@ -27,9 +27,9 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    lines: Mapping[Entry, tuple[Sequence[float], Sequence[float]]]
+    lines: Mapping[Result, tuple[Sequence[float], Sequence[float]]]
     ticks: Sequence[str] = ()  # the names of x = 0, 1, 2 and so on
-    level: tuple[Entry, float] | None = None
+    level: tuple[Result, float] | None = None
 
 
 def learning_curves(comparison: Comparison, threads: int | None) -> list[Chart]:
@@ -57,7 +57,7 @@ def _relative_losses(model: Model) -> tuple[Sequence[float], Sequence[float]]:
 
 
 def _curve(
-    comparison: Comparison, entry: Entry, metric: str, threads: int | None
+    comparison: Comparison, entry: Result, metric: str, threads: int | None
 ) -> tuple[list[float], list[float]]:
     recipe, aim = entry.contender.recipe, comparison.aim
     assert recipe is not None
@@ -120,7 +120,7 @@ def along_replay(comparison: Comparison, metric: str) -> Chart:
     return Chart(f"{title} as events arrive", "events scored so far", title, lines)
 
 
-def _meant_for(metric: str, entries: Sequence[Entry]) -> list[Entry]:
+def _meant_for(metric: str, entries: Sequence[Result]) -> list[Result]:
     """Rating models would crowd a chart of ranking, unless one leads or they are all there is."""
     ratings = metric in RATING_METRICS
     meant = [
@@ -133,8 +133,8 @@ def _grouped(
     title: str,
     x_label: str,
     y_label: str,
-    tallies: dict[Entry, Tally],
-    sizes: dict[Entry, np.ndarray],
+    tallies: dict[Result, Tally],
+    sizes: dict[Result, np.ndarray],
 ) -> Chart:
     """In groups of about equal shares of the test, with size 0 in a group of its own."""
     sample = next(iter(sizes.values()))

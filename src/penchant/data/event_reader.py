@@ -1,0 +1,132 @@
+"""From one table to an event log."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from penchant.data.id_columns import IdColumn
+from penchant.data.log import EventLog
+from penchant.data.roles import Column, choose_roles
+from penchant.kernels.arrays import narrowed
+from penchant.limits import MAX_VALUE, MAX_WEIGHT
+from penchant.tables.bad_rows import BadRows, header_again
+from penchant.tables.cells import BadCell, Cells, Fault, convert_others, text_of
+from penchant.tables.numbers import to_numbers
+from penchant.tables.table import Table, Wanted
+from penchant.tables.times import TimeReader
+
+_EARLIEST_UNIX_TIME = 5e8  # 1985
+_SAMPLE = 1000  # rows
+_KINDS: dict[str, Any] = {
+    "user": "id",
+    "item": "id",
+    "value": "number",
+    "weight": "number",
+    "time": "time",
+    "event": "text",
+}
+
+
+@dataclass(frozen=True)
+class EventReader:
+    """The options of one `read`, applied to each table of its source."""
+
+    columns: Mapping[str, Column]
+    event_values: Mapping[str, float] | None
+    times: TimeReader
+    skip: bool | None  # None where the caller offers no skipping
+
+    def read(self, table: Table) -> EventLog:
+        roles = choose_roles(table, self.columns)
+        scan = table.scan(
+            [Wanted(at, _KINDS[r], self.times.time_format) for r, at in roles.items()]
+        )
+        bad = BadRows(table, scan.cells[0].count, scan.broken)
+        again = header_again(table, [roles["user"], roles["item"]], scan.cells[:2])
+        bad.add("user", roles["user"], scan.cells[0], again)
+        ids: dict[str, IdColumn] = {}
+        arrays: dict[str, np.ndarray] = {}
+        for role, position in roles.items():
+            cells = scan.cells.pop(0)  # so that each is freed once converted
+            if role in ("user", "item"):
+                ids[role] = IdColumn(cells, table.from_text)
+                faults = ids[role].faults + (ids[role].notes() if role == "user" else [])
+            else:
+                array, faults = self._converted(role, cells, table)
+                arrays[role] = array.copy() if table.borrowed and array is cells.typed else array
+                del array
+                if not table.headed and self.columns["value"] is None and "value" in arrays:
+                    faults += self._times_as_values(role, arrays, roles)
+            bad.add(role, position, cells, faults)
+        del cells
+        if not self.skip:
+            bad.refuse(skippable=self.skip is not None)
+        keep, skipped = bad.skip()
+        users, user_rows = ids.pop("user").index(keep)
+        items, item_rows = ids.pop("item").index(keep)
+        for role in arrays:
+            arrays[role] = arrays[role] if keep is None else arrays[role][keep]
+            arrays[role] = arrays[role] if role == "time" else narrowed(arrays[role])
+        return EventLog(
+            users,
+            items,
+            user_rows,
+            item_rows,
+            values=arrays.get("value", arrays.get("event")),
+            weights=arrays.get("weight"),
+            times=arrays.get("time"),
+            event_values=self.event_values,
+            roles={
+                role: table.columns[at] if table.headed else table.describe(at)
+                for role, at in roles.items()
+            },
+            skipped=skipped,
+        )
+
+    def _converted(self, role: str, cells: Cells, table: Table) -> tuple[np.ndarray, list[Fault]]:
+        if role == "time":
+            return self.times.read(cells, table.from_text)
+        if role == "event":
+            cells = cells.respelled()
+            values, faults = convert_others(cells, self._event_value, 0.0)
+            return cells.filled(None, narrowed(np.array(values, np.float64))), faults
+        limit = MAX_VALUE if role == "value" else MAX_WEIGHT
+        return to_numbers(cells, limit, role == "value", table.semicolons)
+
+    def _times_as_values(
+        self, role: str, arrays: Mapping[str, np.ndarray], roles: Mapping[str, int]
+    ) -> list[Fault]:
+        """Many logs with no header hold a user, an item and a time, and only then any value."""
+        at, last = roles["value"], roles.get("time")
+        if role != ("value" if last is None else "time"):
+            return []
+        if not (form := _form_of_time(arrays["value"][:_SAMPLE])):
+            return []
+        if last is None:
+            remedy = f"Say which it is with time={at} (--time {at}) or value={at} (--value {at})"
+            return [Fault(np.arange(1), f"looks like {form}", remedy, ambiguous=True)]
+        if np.median(arrays["time"][:_SAMPLE]) >= _EARLIEST_UNIX_TIME * 1e6:
+            return []
+        cause = f"looks like a value, and column {at} like {form}"
+        remedy = f"Say which is which, as in time={at}, value={last} (--time {at} --value {last})"
+        return [Fault(np.arange(1), cause, remedy, ambiguous=True)]
+
+    def _event_value(self, cell: Any) -> float:
+        value = (self.event_values or {}).get(text_of(cell))
+        if value is None:
+            raise BadCell("has no value", "Add it to event_values (--event-values)")
+        return value
+
+
+def _form_of_time(numbers: np.ndarray) -> str | None:
+    """Most cells decide, since exports write 0 where they have no time."""
+    numbers = np.nan_to_num(numbers)
+    year, month, day = numbers // 10**4, numbers // 100 % 100, numbers % 100
+    dates = np.isin(year, range(1985, 2100)) & np.isin(month, range(1, 13))
+    dates &= np.isin(day, range(1, 32))
+    for form, alike in (("a Unix time", numbers >= _EARLIEST_UNIX_TIME), ("a date", dates)):
+        if 2 * np.count_nonzero(alike) > len(numbers):
+            return form
+    return None

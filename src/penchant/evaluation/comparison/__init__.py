@@ -1,0 +1,1 @@
+"""Several models and baselines on one split, as `penchant evaluate` runs them."""

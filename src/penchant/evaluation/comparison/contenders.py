@@ -1,0 +1,86 @@
+"""The models and baselines that a comparison fits."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from penchant.data.interactions import Interactions, log_of
+from penchant.errors import SettingsError
+from penchant.evaluation import baselines
+from penchant.evaluation.baselines.base import Baseline
+from penchant.model.frozen import Model
+from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.training.fitting import fit
+
+BASELINES = ("popular", "biases", "item_neighbours", "user_neighbours", "bpr")
+
+# Past these, each about a minute's work, a baseline is fitted only when it is asked for.
+_MOST_PRODUCTS = 3e10
+_MOST_BPR_EVENTS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Contender:
+    name: str
+    fit: Callable[[Interactions], Model | Baseline]
+    predicts_ratings: bool
+    recipe: Recipe | None = None  # None for a baseline
+
+
+def model_contenders(recipes: Mapping[str, Recipe], threads: int | None) -> list[Contender]:
+    return [
+        Contender(
+            name,
+            partial(fit, recipe=recipe, threads=threads, progress=False),
+            predicts_ratings(recipe),
+            recipe,
+        )
+        for name, recipe in recipes.items()
+    ]
+
+
+def check_baselines(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in BASELINES:
+            raise SettingsError(
+                f"--baseline must be one of {', '.join(BASELINES)}; got {name!r:.80}."
+            )
+
+
+def fitting_baselines(models: Sequence[Contender], train: Interactions) -> dict[str, bool]:
+    """The baselines that do what one of the models does, and whether each is quick enough."""
+    log, tasks = log_of(train), {model.predicts_ratings for model in models}
+    table = len(log.users) * len(log.items)
+    quick = {
+        "popular": True,
+        "biases": True,
+        "item_neighbours": _co_occurrences(log.user_rows) + table < _MOST_PRODUCTS,
+        "user_neighbours": _co_occurrences(log.item_rows) + table < _MOST_PRODUCTS,
+        "bpr": len(log) <= _MOST_BPR_EVENTS,
+    }
+    unfit = {"biases": True not in tasks, "bpr": False not in tasks}
+    return {name: is_quick for name, is_quick in quick.items() if not unfit.get(name)}
+
+
+def baseline_contenders(
+    names: Sequence[str], models: Sequence[Contender], seed: int, threads: int | None
+) -> list[Contender]:
+    """A neighbourhood takes the form of the models: for ranking, for ratings, or both."""
+    tasks = sorted({model.predicts_ratings for model in models})
+    found = [
+        Contender("popular", baselines.popular, False),
+        Contender("biases", baselines.biases, True),
+        Contender("bpr", partial(baselines.bpr, seed=seed), False),
+    ]
+    found = [contender for contender in found if contender.name in names]
+    for make in (baselines.item_neighbours, baselines.user_neighbours):
+        for ratings in tasks if make.__name__ in names else ():
+            name = make.__name__ + (" (ratings)" if ratings else "")
+            found.append(Contender(name, partial(make, ratings=ratings, threads=threads), ratings))
+    return found
+
+
+def _co_occurrences(rows: np.ndarray) -> float:
+    return float(np.square(np.bincount(rows), dtype=np.float64).sum())

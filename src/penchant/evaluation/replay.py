@@ -1,0 +1,187 @@
+"""`pc.replay`: rank each event, then learn it."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from penchant.data.interactions import Interactions, log_of
+from penchant.data.log import EventLog
+from penchant.errors import DataError
+from penchant.metrics.held_out import check_relevant
+from penchant.metrics.lists import averaged, list_metrics
+from penchant.metrics.summary import rating_metrics
+from penchant.model.arguments import list_length
+from penchant.model.frozen import Model
+from penchant.model.listing import POPULAR, Lister, attribute_queries
+from penchant.model.pair_scores import unclipped_scores
+from penchant.model.recipe import predicts_ratings
+from penchant.model.state import ModelState
+from penchant.online.checking import CheckedEvents
+from penchant.online.model import OnlineModel
+from penchant.parallel import single_threaded_blas, spans
+
+# A position needs every item's score. In a larger catalogue, a rotating sample stands in.
+_RIVALS = 4096
+_STEP = 1000  # events between reports of progress
+
+
+def replay(
+    model: Model | OnlineModel,
+    events: Interactions,
+    *,
+    k: int = 100,
+    exclude_seen: bool = True,
+    new_event_weight: float | None = None,
+) -> dict[str, float]:
+    """Score online learning: in order of time, rank each event's item for its user, then learn it.
+
+    The result has the keys of `evaluate`, averaged over events and not over users, and `events`,
+    the number that were ranked. An event with a value of 0 or less is learned and not ranked; so
+    is one whose pair has been seen, with `exclude_seen`. A copy learns, so `model` does not change.
+    """
+    replayed = replay_ranks(
+        model, events, k=k, exclude_seen=exclude_seen, new_event_weight=new_event_weight
+    )
+    found = replayed.metrics()
+    if not found["events"] and "rmse" not in found:
+        warnings.warn(
+            f"No event is both relevant and new ({found['repeats']:,} were seen before), so every "
+            "metric is 0. Check the events and exclude_seen=.",
+            stacklevel=2,
+        )
+    return found
+
+
+class Replayed:
+    """How each event fared against the model as it stood just before. Arrays are in row order."""
+
+    def __init__(self, log: EventLog, k: int, items: int) -> None:
+        self.log, self.k = log, k
+        self.order = np.arange(len(log)) if log.times is None else log.times.argsort(kind="stable")
+        self.counted = np.zeros(len(log), bool)  # relevant, and not a repeat that was left out
+        self.repeated = np.zeros(len(log), bool)
+        self.cold_user = np.zeros(len(log), bool)
+        self.cold_item = np.zeros(len(log), bool)
+        self.ranks = np.zeros(len(log), np.int64)  # from 1; 0 for a miss
+        self.positions = np.ones(len(log))
+        self.errors = np.full(len(log), np.nan)  # the predicted rating less the true one
+        self.listed = np.zeros(items, np.int64)  # lists that held each item; new items come last
+
+    def metrics(self) -> dict[str, float]:
+        log, counted, ranks = self.log, self.counted, self.ranks[self.counted]
+        found = averaged(list_metrics(np.arange(len(ranks)), ranks, self.k))
+        found["coverage"] = float(np.mean(self.listed > 0))
+        weights = np.ones(len(ranks)) if log.values is None else log.values[counted].clip(min=0)
+        found["percentile_rank"] = 0.0
+        if len(ranks):
+            mean = np.average(self.positions[counted], weights=weights if weights.any() else None)
+            found["percentile_rank"] = float(mean)
+        if len(errors := self.errors[~np.isnan(self.errors)]):
+            found |= rating_metrics(errors)
+        return found | {
+            "users": len(np.unique(log.user_rows[counted])),
+            "cold_users": len(np.unique(log.user_rows[self.cold_user])),
+            "cold_items": len(np.unique(log.item_rows[self.cold_item])),
+            "repeats": int(self.repeated.sum()),
+            "events": len(ranks),
+        }
+
+
+def replay_ranks(
+    model: Model | OnlineModel,
+    events: Interactions,
+    *,
+    k: int,
+    exclude_seen: bool = True,
+    new_event_weight: float | None = None,
+    relevant: float | None = None,
+    advance: Callable[[int], object] | None = None,
+) -> Replayed:
+    """`relevant` is as in `evaluate`. `advance` is told how many more events are done."""
+    log, k = log_of(events), list_length(k, "k")
+    check_relevant(relevant)
+    if not len(log):
+        raise DataError("There are no events to replay. Hold out a larger part of the data.")
+    live = OnlineModel(model, new_event_weight=new_event_weight)
+    batch, state = live._checker.log(log), live._state
+    live._describe(log)
+    new_items = np.count_nonzero(state.items.rows(log.items.values) < 0)
+    found = Replayed(log, k, len(state.items) + int(new_items))
+    judge = _Judge(state, found, exclude_seen, relevant)
+    with single_threaded_blas():
+        for start, stop in spans(len(log), _STEP):
+            for place in found.order[start:stop].tolist():
+                event = batch[place : place + 1]
+                judge.score(place, event)
+                live._apply(event)
+            if advance is not None:
+                advance(stop - start)
+    return found
+
+
+@dataclass
+class _Judge:
+    state: ModelState
+    found: Replayed
+    exclude_seen: bool
+    relevant: float | None
+    turn: int = 0  # picks the sample of rivals
+
+    def score(self, place: int, event: CheckedEvents) -> None:
+        state, found, value = self.state, self.found, float(event.values[0])
+        if event.weights[0] == 0:
+            return
+        user_rows, item = state.users.rows(event.users), state.items.row(event.items[0])
+        starts, stops, items = state.history.seen(user_rows)
+        seen = items[starts[0] : stops[0] if self.exclude_seen else 0]
+        found.repeated[place] = repeated = item in seen
+        wanted = not repeated and (value > 0 if self.relevant is None else value >= self.relevant)
+        rates = predicts_ratings(state.scorer.recipe)
+        if not wanted and not rates:
+            return
+        found.cold_user[place] = not state.warm(user_rows)[0]
+        if item < 0 or state.audience[item, 0] == 0:
+            found.cold_item[place], item = True, -1
+        if rates:
+            times = None if found.log.times is None else event.times
+            scores = unclipped_scores(state, event.users, event.items, times, True)
+            found.errors[place] = state.scorer.clipped(scores)[0] - value
+        if wanted:
+            found.counted[place] = True
+            found.ranks[place], found.positions[place] = self._standing(
+                event.users, user_rows, item, seen
+            )
+
+    def _standing(
+        self, users: np.ndarray, user_rows: np.ndarray, item: int, seen: np.ndarray
+    ) -> tuple[int, float]:
+        """The item's rank in the user's list, and its position in the full ranking."""
+        state = self.state
+        lister = Lister(state, self.found.k, exclude_seen=self.exclude_seen)
+        lists = lister.for_users(users, user_rows)
+        listed = lists.rows[lists.rows >= 0]
+        self.found.listed[listed] += 1
+        if item < 0 or item in state.hidden_rows:
+            return 0, 1.0
+        if lists.sources[0] == POPULAR:
+            table, query = state.audience, np.ones(1, np.float32)
+        else:
+            cold = None if state.warm(user_rows)[0] else attribute_queries(state, users[0], None)
+            query = (cold or state.scorer.queries(user_rows, None)).vectors[0]
+            table = state.scorer.item_vectors[:, : len(query)]
+        hits = np.flatnonzero(listed == item)
+        return hits[0] + 1 if len(hits) else 0, self._position(table, query, item, seen)
+
+    def _position(self, table: np.ndarray, query: np.ndarray, item: int, seen: np.ndarray) -> float:
+        """The share of the other eligible items that score higher. A tie counts half."""
+        step = -(-len(table) // _RIVALS)
+        self.turn += 1
+        first = self.turn % step
+        scores, own = table[first::step] @ query, table[item] @ query
+        others = np.concatenate([seen, self.state.hidden_rows, [item]])
+        scores[others[others % step == first] // step] = np.nan
+        ahead, behind = np.count_nonzero(scores > own), np.count_nonzero(scores < own)
+        rivals = np.count_nonzero(~np.isnan(scores))
+        return float((rivals + ahead - behind) / (2 * rivals)) if rivals else 0.0

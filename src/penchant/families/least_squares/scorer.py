@@ -1,0 +1,120 @@
+"""Scores, fold-in and explanations of the least-squares recipes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from penchant.data.pairs import Pairs
+from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.kernels.dense import gram
+from penchant.kernels.problems import ITEMS, USERS
+from penchant.model.archive import Members
+from penchant.model.recipe import Recipe
+from penchant.model.scorer import Attributes, Breakdown, Queries, Scorer
+from penchant.model.weighting import Calibration, endorsed, row_penalties, rule_of, terms_of
+from penchant.parallel import Workers, single_threaded_blas
+
+
+@dataclass(eq=False)
+class LeastSquaresScorer(Scorer):
+    recipe: LeastSquares
+    calibration: Calibration
+    user_vectors: np.ndarray  # as `RowLayout` describes, in standardised units
+    item_vectors: np.ndarray
+    warm_users: np.ndarray
+    missing: np.ndarray  # float32: the weight of each item's missing cells, or one constant
+
+    def __post_init__(self) -> None:
+        self.layout = RowLayout.of(self.recipe)
+        self.columns = self.layout.used
+
+    @cached_property
+    def item_gram(self) -> np.ndarray:
+        """The float64 `G` of a user's row problem."""
+        if not self.missing.any():
+            return np.zeros((self.layout.width,) * 2)
+        with Workers(1) as workers, single_threaded_blas():
+            return gram(self.item_vectors, self.missing, workers, np.float64)
+
+    def queries(self, rows: np.ndarray, times: np.ndarray | None) -> Queries:
+        if rows.min(initial=0) >= 0:
+            return self._as_queries(self.user_vectors[rows])
+        vectors = self._blank_users(len(rows))
+        vectors[rows >= 0] = self.user_vectors[rows[rows >= 0]]
+        return self._as_queries(vectors)
+
+    def fold_in(self, pairs: Pairs, attributes: Attributes, time: int | None) -> Queries | None:
+        if not endorsed(pairs, self.recipe).any():
+            return None
+        _, shares = self._row_shares(pairs)
+        vector = self._blank_users(1)
+        vector[0, : shares.shape[1]] = shares.sum(axis=0)
+        return self._as_queries(vector)
+
+    def explain(self, row: int, pairs: Pairs, attributes: Attributes, item: int) -> Breakdown:
+        items, shares = self._row_shares(pairs)
+        factors, scale = self.layout.factors, self.calibration.scale
+        amounts = scale * (shares[:, :factors] @ self.item_vectors[item, :factors])
+        if not self.layout.biases:
+            return Breakdown(items, amounts, {})
+        user_bias = float(self.user_vectors[row, self.layout.bias(USERS)])
+        item_bias = float(self.item_vectors[item, self.layout.bias(ITEMS)])
+        biases = self.calibration.centre + scale * (user_bias + item_bias)
+        return Breakdown(items, amounts, {"biases": biases})
+
+    def blank_item(self) -> np.ndarray:
+        return self.layout.blank_rows(ITEMS, 1)[0]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "user_vectors": self.user_vectors[:, : self.columns],
+            "item_vectors": self.item_vectors[:, : self.columns],
+            "warm_users": self.warm_users,
+            "missing": self.missing,
+        }
+
+    @classmethod
+    def restore(
+        cls, recipe: Recipe, calibration: Calibration, members: Members, users: int, items: int
+    ) -> Self:
+        assert isinstance(recipe, LeastSquares)
+        layout = RowLayout.of(recipe)
+        return cls(
+            recipe,
+            calibration,
+            members.table("user_vectors", users, layout.used),
+            members.table("item_vectors", items, layout.used),
+            members.array("warm_users", np.bool_, (users,)),
+            members.array(
+                "missing", np.float32, (items if isinstance(recipe, EALS) else 1,), low=0
+            ),
+        )
+
+    def _blank_users(self, count: int) -> np.ndarray:
+        return self.layout.blank_rows(USERS, count)
+
+    def _as_queries(self, vectors: np.ndarray) -> Queries:
+        scaled = vectors[:, : self.columns] * np.float32(self.calibration.scale)
+        return Queries(scaled, np.full(len(vectors), self.calibration.centre))
+
+    def _row_shares(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+        """The observed items, and each one's share `A^-1 w t y` of the user's solved row."""
+        weights, targets = terms_of(pairs, rule_of(self.recipe, self.calibration))
+        kept = weights > 0
+        items, weights = pairs.items[kept], weights[kept].astype(np.float64)
+        free = self.layout.factors + self.layout.biases
+        vectors = self.item_vectors[items].astype(np.float64)
+        # Any column past the free ones holds the item's bias, which comes off the target.
+        pulls = weights * (targets[kept] - vectors[:, free:].sum(axis=1))
+        vectors = vectors[:, :free]
+        excess = weights - self.missing.take(items, mode="clip")
+        matrix = self.item_gram[:free, :free].copy()
+        with single_threaded_blas():
+            matrix += (vectors.T * excess) @ vectors
+            # The floor keeps a penalty that is lost to rounding from leaving a singular matrix.
+            penalty = max(float(row_penalties(self.recipe, len(items))), 1e-14 * matrix.trace())
+            matrix[np.diag_indices(free)] += penalty
+            return items, np.linalg.solve(matrix, vectors.T * pulls).T

@@ -1,0 +1,80 @@
+"""The trainer of the least-squares recipes on one machine."""
+
+import numpy as np
+
+from penchant.data.ids import IdIndex
+from penchant.errors import SettingsError
+from penchant.families.least_squares.alternating import Alternation
+from penchant.families.least_squares.backends import BackendMaker
+from penchant.families.least_squares.problems import both_sides
+from penchant.families.least_squares.recipes import LeastSquares
+from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.scorer import LeastSquaresScorer
+from penchant.kernels.arrays import aligned_zeros
+from penchant.kernels.problems import ITEMS, USERS
+from penchant.model.state import ModelState
+from penchant.model.weighting import calibrate, needs_typical_value, resolved, typical_value
+from penchant.parallel import Workers
+from penchant.training.training_set import TrainingSet
+
+
+class LeastSquaresTrainer(Alternation):
+    def __init__(
+        self,
+        data: TrainingSet,
+        recipe: LeastSquares,
+        start: ModelState | None,
+        workers: Workers,
+        make_backend: BackendMaker,
+    ) -> None:
+        pairs, layout = data.history.pairs, RowLayout.of(recipe)
+        typical = typical_value(pairs) if needs_typical_value(recipe) else None
+        self.recipe = resolved(recipe, items=len(data.items), typical=typical)
+        self.calibration = calibrate(pairs, recipe, data.newest, workers)
+        self.warm_users, _ = data.endorsements(recipe)
+        problems = both_sides(data, self.recipe, self.calibration, workers)
+        self.missing = problems[ITEMS].own_missing
+
+        users = layout.starting_rows(USERS, recipe.seed, data.users.hashes(), workers)
+        items = layout.starting_rows(ITEMS, recipe.seed, data.items.hashes(), workers)
+        if start is not None:
+            _check_start(start, layout)
+            _copy_rows(users, data.users, start.scorer.user_vectors, start.users, layout)
+            _copy_rows(items, data.items, start.scorer.item_vectors, start.items, layout)
+        for table, side in zip((users, items), problems, strict=True):
+            table[np.diff(side.offsets) == 0, : layout.factors] = 0
+        self.tables = make_backend(problems, (users, items), layout.factors, workers)
+        super().__init__(self.tables, recipe.solver, warm_start=start is not None)
+
+    def scorer(self, *, copy: bool) -> LeastSquaresScorer:
+        """With `copy`, further epochs leave the result alone."""
+        users, items = (_copied(table) if copy else table for table in self.tables.tables())
+        return LeastSquaresScorer(
+            self.recipe, self.calibration, users, items, self.warm_users, self.missing
+        )
+
+
+def _check_start(start: ModelState, layout: RowLayout) -> None:
+    recipe = start.scorer.recipe
+    if not isinstance(recipe, LeastSquares) or RowLayout.of(recipe) != layout:
+        raise SettingsError(
+            f"start_from was trained as {type(recipe).__name__} with {recipe.factors} factors. "
+            "A warm start needs a least-squares model with the same factors and biases; "
+            "match them, or fit without start_from."
+        )
+
+
+def _copy_rows(
+    table: np.ndarray, ids: IdIndex, trained: np.ndarray, trained_ids: IdIndex, layout: RowLayout
+) -> None:
+    """Rows that were cold keep their random start: from zero, a new block could never move."""
+    sources = trained_ids.rows(ids.values)
+    rows = np.flatnonzero(sources >= 0)
+    rows = rows[np.count_nonzero(trained[:, : layout.factors], axis=1)[sources[rows]] > 0]
+    table[rows] = trained[sources[rows]]
+
+
+def _copied(table: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(*table.shape)
+    copy[:] = table
+    return copy

@@ -1,0 +1,176 @@
+"""How a recipe weighs pairs, missing cells and rows."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from penchant.data.pairs import Pairs, decay_rate
+from penchant.errors import DataError
+from penchant.families.least_squares.recipes import EALS, Implicit, LeastSquares
+from penchant.kernels import events
+from penchant.kernels.problems import constant
+from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.parallel import Workers, spans
+
+_FORMS = {"binary": events.BINARY, "linear": events.LINEAR, "log": events.LOG}
+_BLOCK = 2**17  # pairs handled at once, which bounds the float64 copies
+
+AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What weighing a pair needs to know about the training data as a whole."""
+
+    newest: int = 0  # the newest training time
+    # The rest describe ratings, and keep these values for the implicit recipes.
+    mean: float = 0.0
+    centre: float = 0.0  # the mean with biases, otherwise 0
+    scale: float = 1.0
+    mean_weight: float = 1.0
+    lowest: float = 0.0
+    highest: float = 0.0
+
+
+def rule_of(recipe: Recipe, calibration: Calibration) -> events.Rule:
+    form, alpha, epsilon = events.RATING, 0.0, 1.0
+    if isinstance(recipe, Implicit):
+        form, alpha, epsilon = _FORMS[recipe.confidence], recipe.alpha, recipe.epsilon or 1.0
+    return events.Rule(
+        form,
+        alpha,
+        epsilon,
+        decay_rate(recipe.half_life_days),
+        calibration.newest,
+        calibration.centre,
+        calibration.scale,
+        calibration.mean_weight,
+    )
+
+
+def terms_of(
+    pairs: Pairs, rule: events.Rule, workers: Workers | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's float32 weight and target in the loss. Weight 0 means not observed."""
+    weights, targets = np.empty(len(pairs), np.float32), np.empty(len(pairs), np.float32)
+
+    def fill(span: tuple[int, int]) -> None:
+        block = slice(*span)
+        part = pairs[block]
+        given = np.ones(1) if part.weights is None else part.weights.astype(np.float64)
+        events.pair_terms(
+            rule,
+            part.values.astype(np.float64),
+            given if part.boosts is None else given * part.boosts,
+            np.array([rule.newest]) if part.times is None else part.times,
+            weights[block],
+            targets[block],
+        )
+
+    list((workers.map if workers else map)(fill, spans(len(pairs), _BLOCK)))
+    return weights, targets
+
+
+def observed(pairs: Pairs, recipe: Recipe) -> np.ndarray:
+    """Which pairs training learns from."""
+    if predicts_ratings(recipe):
+        return np.ones(len(pairs), bool) if pairs.weights is None else pairs.weights > 0
+    return pairs.values != 0
+
+
+def endorsed(pairs: Pairs, recipe: Recipe) -> np.ndarray:
+    """Which pairs make an item popular and a user warm: the observed ones, but for dislikes."""
+    return observed(pairs, recipe) if predicts_ratings(recipe) else pairs.values > 0
+
+
+def calibrate(pairs: Pairs, recipe: Recipe, newest: int | None, workers: Workers) -> Calibration:
+    plain = Calibration(newest=newest or 0)
+    if not predicts_ratings(recipe):
+        return plain
+    rule = rule_of(recipe, plain)
+
+    def summarise(span: tuple[int, int]) -> tuple[float, ...]:
+        part = pairs[slice(*span)]
+        weights = terms_of(part, rule)[0].astype(np.float64)
+        values = part.values
+        if not weights.all():
+            values, weights = values[weights > 0], weights[weights > 0]
+        if not len(values):
+            return 0, 0, 0, 0, np.inf, -np.inf
+        total = weights.sum()
+        mean = np.einsum("i,i", values, weights) / total
+        squares = np.einsum("i,i", (values - mean) ** 2, weights)
+        return len(values), total, mean, squares, values.min(), values.max()
+
+    blocks = workers.map(summarise, spans(len(pairs), _BLOCK))
+    counts, totals, means, squares, lowest, highest = np.array(blocks, np.float64).T
+    mean = float(np.average(means, weights=totals))
+    return rating_calibration(
+        recipe,
+        newest=plain.newest,
+        mean=mean,
+        variance=float(np.sum(squares + totals * (means - mean) ** 2) / totals.sum()),
+        mean_weight=totals.sum() / counts.sum(),
+        lowest=float(lowest.min()),
+        highest=float(highest.max()),
+    )
+
+
+def rating_calibration(
+    recipe: Recipe,
+    *,
+    newest: int,
+    mean: float,
+    variance: float,
+    mean_weight: float,
+    lowest: float,
+    highest: float,
+) -> Calibration:
+    """From the weighted mean and variance of the ratings."""
+    varies = highest > lowest and variance > 0
+    scale = max(variance**0.5, 1e-6 * (highest - lowest)) if varies else abs(mean) or 1.0
+    centre = mean if getattr(recipe, "biases", False) else 0.0
+    return Calibration(newest, mean, centre, scale, float(mean_weight), lowest, highest)
+
+
+def typical_value(pairs: Pairs) -> float:
+    """The median size of the values that are not zero."""
+    sizes = np.abs(pairs.values)
+    sizes.sort()  # quicker than a partition where, as with counts, most are equal
+    zeros = sizes.searchsorted(sizes.dtype.type(0), side="right")
+    return float(sizes[(zeros + len(sizes) - 1) // 2])
+
+
+def needs_typical_value(recipe: Recipe) -> bool:
+    return isinstance(recipe, Implicit) and recipe.confidence == "log" and recipe.epsilon is None
+
+
+def resolved(recipe: AnyRecipe, *, items: int, typical: float | None) -> AnyRecipe:
+    """The recipe with the settings that were left to the data filled in."""
+    filled: dict[str, float] = {}
+    if typical is not None and needs_typical_value(recipe):
+        filled["epsilon"] = min(max(typical / 10, 1e-12), 1e12)
+    if isinstance(recipe, EALS) and recipe.missing_weight is None:
+        filled["missing_weight"] = min(512.0, 0.15 * items)
+    return replace(recipe, **filled)  # type: ignore[arg-type]
+
+
+def popularity_powers(recipe: EALS, frequencies: np.ndarray) -> np.ndarray:
+    return frequencies.astype(np.float64) ** recipe.popularity_exponent
+
+
+def missing_weights(recipe: LeastSquares, frequencies: np.ndarray) -> np.ndarray:
+    """The weight of each item's missing cells, given its users or its exposure; or a constant."""
+    if not isinstance(recipe, EALS):
+        return constant(0 if predicts_ratings(recipe) else 1)
+    powers = popularity_powers(recipe, frequencies)
+    if not powers.any():
+        raise DataError("Every item's exposure is 0. Give at least one item a positive exposure.")
+    return (recipe.missing_weight * powers / powers.sum()).astype(np.float32)
+
+
+def row_penalties(recipe: LeastSquares, counts: np.ndarray | int) -> np.ndarray:
+    """The penalty of rows with these numbers of observed pairs."""
+    growth = np.maximum(counts, 1) ** recipe.regularization_exponent
+    return (recipe.regularization * growth).astype(np.float32)

@@ -1,1 +1,0 @@
-"""Settings, and how each recipe turns events into weights and targets."""

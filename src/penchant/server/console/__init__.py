@@ -1,0 +1,1 @@
+"""The page for trying a served model in a browser."""

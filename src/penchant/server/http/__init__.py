@@ -1,0 +1,1 @@
+"""The routes, their guards, and the shapes of requests and answers."""

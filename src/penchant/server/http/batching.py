@@ -1,0 +1,55 @@
+"""Ranking together the plain list requests that arrive in one turn of the event loop.
+
+Ranking streams the item table through the cache. Requests that share a pass pay for that once, and
+get the same bits as they would alone. None of them ever waits for company.
+"""
+
+import asyncio
+from collections import defaultdict
+
+from penchant.data.ids import Key
+from penchant.model.listing import SOURCES, Lister
+from penchant.model.results import Recommendations
+from penchant.online.model import OnlineModel
+from penchant.server.service import Service
+
+_MOST = 64  # users ranked while a write waits
+
+
+class ListBatcher:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._waiting: dict[int, list[tuple[Key, asyncio.Future]]] = defaultdict(list)
+
+    def recommend(self, user: Key, length: int) -> asyncio.Future[Recommendations]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._answer_all)
+        future = loop.create_future()
+        self._waiting[length].append((user, future))
+        return future
+
+    def _answer_all(self) -> None:
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        for length, asked in waiting.items():
+            for start in range(0, len(asked), _MOST):
+                self._answer([e for e in asked[start : start + _MOST] if not e[1].done()], length)
+
+    def _answer(self, asked: list[tuple[Key, asyncio.Future]], length: int) -> None:
+        try:
+            lists = _lists(self._service.model, [user for user, _ in asked], length)
+        except Exception as error:
+            for _, future in asked:
+                future.set_exception(error)
+        else:
+            for (_, future), found in zip(asked, lists, strict=True):
+                future.set_result(found)
+
+
+def _lists(model: OnlineModel, users: list[Key], length: int) -> list[Recommendations]:
+    with model._reading() as state:
+        lists = Lister(state, length).for_users(users, state.users.rows(users))
+        return [
+            model._item_list(rows, scores, SOURCES[source])
+            for rows, scores, source in zip(*lists, strict=True)
+        ]

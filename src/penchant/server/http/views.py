@@ -1,0 +1,74 @@
+"""What the model says, in the shapes of the answers."""
+
+from typing import Any
+
+from penchant.data.ids import Key
+from penchant.model.listing import labels_of
+from penchant.model.registry import recipe_to_json
+from penchant.model.results import Recommendations
+from penchant.online.model import OnlineModel
+from penchant.server.http.wire import iso
+from penchant.server.refits import Refits
+from penchant.server.service import Service
+from penchant.version import __version__
+
+Json = dict[str, Any]
+
+
+def item_list(found: Recommendations, offset: int = 0) -> Json:
+    rows = list(zip(found.items, found.scores, found.labels, strict=True))[offset:]
+    items = [{"item": str(item), "score": score, "label": label} for item, score, label in rows]
+    return {"items": items, "source": found.source}
+
+
+def explanation(model: OnlineModel, user: Key, item: Key, longest: int | None = None) -> Json:
+    with model._reading() as state:
+        found = model.explain(user, item)
+        parts = found.items[:longest]
+        labels = labels_of(state, [past for past, _ in parts])
+    items = [
+        {"item": str(past), "amount": amount, "label": label}
+        for (past, amount), label in zip(parts, labels, strict=True)
+    ]
+    return {"score": found.score, "items": items, "terms": found.terms}
+
+
+def user_record(model: OnlineModel, user: Key) -> Json:
+    with model._reading() as state:
+        attributes = dict(state.side.attributes.get(user, {}))
+        if attributes and state.users.row(user) < 0:
+            return {"items": [], "attributes": attributes}
+        history = model.history(user)
+    count = len(history["item"])
+    columns = {
+        "item": map(str, history["item"].tolist()),
+        "value": history["value"].tolist(),
+        "weight": history["weight"].tolist() if "weight" in history else [1.0] * count,
+        "time": map(iso, history.get("time", [None] * count)),
+        "label": history.get("label", [None] * count),
+    }
+    rows = zip(*columns.values(), strict=True)
+    return {
+        "items": [dict(zip(columns, row, strict=True)) for row in rows],
+        "attributes": attributes,
+    }
+
+
+def refit_status(refits: Refits) -> Json:
+    return {"running": refits.running, "completed": refits.count, "error": refits.error}
+
+
+def model_facts(service: Service) -> Json:
+    model = service.model
+    with model._reading() as state:
+        counts = model._counts()
+        return {
+            **{name: counts[name] for name in ("users", "items", "pairs", "hidden")},
+            "events_applied": service.writer.mark.events,
+            "recipe": recipe_to_json(model.recipe),
+            "event_values": state.side.event_values,
+            "new_event_weight": state.new_event_weight,
+            "trained_until": iso(model.trained_until),
+            "refit": refit_status(service.refits),
+            "version": __version__,
+        }

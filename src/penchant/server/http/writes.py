@@ -1,0 +1,83 @@
+"""The routes that change the model. Each checks its input whole, and then waits for the log."""
+
+import asyncio
+import json
+
+from fastapi import FastAPI, Request, Response
+
+from penchant.model.visitors import checked_attributes
+from penchant.online.checking import NO_TIME, BadEvent, checked_labels
+from penchant.online.model import OnlineModel
+from penchant.server.http import schemas, views
+from penchant.server.http.wire import answer, documented, documented_events, events_of, query_of
+from penchant.server.limits import MAX_HOURS_AHEAD
+from penchant.server.service import Service
+from penchant.server.store.entries import ATTRIBUTES, EVENT, FORGET, HIDE, LABEL, UNHIDE, Entry
+from penchant.server.store.journal import now
+from penchant.tables.cells import text_of
+
+
+def add_writes(app: FastAPI, service: Service) -> None:
+    async def store(entries: list[Entry]) -> Response:
+        await asyncio.wrap_future(service.writer.submit(entries))
+        return Response(status_code=204)
+
+    @app.post("/v1/events", response_model=schemas.Receipt, openapi_extra=documented_events())
+    async def events(request: Request) -> Response:
+        """Learn events in order. One bad event rejects them all."""
+        entries = _checked_events(service.model, await events_of(request))
+        accepted = await asyncio.wrap_future(service.writer.submit(entries))
+        return answer({"accepted": accepted, "duplicates": len(entries) - accepted})
+
+    @app.put("/v1/hidden", status_code=204, openapi_extra=documented(schemas.ItemsQuery))
+    async def hide(request: Request) -> Response:
+        """Keep items out of every list. They need not be known yet."""
+        items = query_of(request, schemas.ItemsQuery).item
+        return await store([Entry(HIDE, item=item) for item in items])
+
+    @app.delete("/v1/hidden", status_code=204, openapi_extra=documented(schemas.ItemsQuery))
+    async def unhide(request: Request) -> Response:
+        """Let hidden items into lists again."""
+        items = query_of(request, schemas.ItemsQuery).item
+        return await store([Entry(UNHIDE, item=item) for item in items])
+
+    @app.put("/v1/labels", status_code=204)
+    async def set_labels(asked: schemas.LabelsRequest) -> Response:
+        """Give labels to items, known or not. Null removes one."""
+        labels = checked_labels(asked.labels)
+        return await store([Entry(LABEL, item=item, detail=text) for item, text in labels.items()])
+
+    @app.put("/v1/user", status_code=204, openapi_extra=documented(schemas.UserQuery))
+    async def set_attributes(request: Request, asked: schemas.AttributesRequest) -> Response:
+        """Replace a user's attributes."""
+        user = query_of(request, schemas.UserQuery).user
+        described = json.dumps(checked_attributes(asked.attributes))
+        return await store([Entry(ATTRIBUTES, user, detail=described)])
+
+    @app.delete("/v1/user", status_code=204, openapi_extra=documented(schemas.UserQuery))
+    async def forget(request: Request) -> Response:
+        """Remove a user's id, history, attributes and factors. An unknown user is no error."""
+        return await store([Entry(FORGET, query_of(request, schemas.UserQuery).user)])
+
+    @app.post("/v1/refit", status_code=202, response_model=schemas.RefitStatus)
+    async def refit() -> Response:
+        """Start a refit in the background. `GET /v1/model` tells when it is over."""
+        service.refits.request()
+        return answer(views.refit_status(service.refits), 202)
+
+
+def _checked_events(model: OnlineModel, events: list[schemas.Event]) -> list[Entry]:
+    batch, clock = model._check([vars(event) for event in events]), now()
+    columns = (batch.values.tolist(), batch.weights.tolist(), batch.times.tolist())
+    entries = []
+    for place, (event, value, weight, time) in enumerate(zip(events, *columns, strict=True)):
+        if time > clock + MAX_HOURS_AHEAD * 3600 * 10**6:
+            raise BadEvent(
+                place,
+                f"time {event.time!r:.80} is over {MAX_HOURS_AHEAD} hours in the future. "
+                "Correct it, or leave it out to use the server's clock.",
+            )
+        time = clock if time == NO_TIME else time
+        kind = None if event.event is None else text_of(event.event)
+        entries.append(Entry(EVENT, event.user, event.item, value, weight, time, kind, event.id))
+    return entries

@@ -1,0 +1,93 @@
+"""The changes that the log records, and the one way in which they reach a model."""
+
+import json
+from collections.abc import Callable, Collection, Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from penchant.data.ids import Key, key_of
+from penchant.online.checking import NO_TIME, CheckedEvents
+from penchant.online.model import OnlineModel
+
+# These words are stored in the log.
+EVENT, HIDE, UNHIDE = "event", "hide", "unhide"
+LABEL, ATTRIBUTES, FORGET = "label", "attributes", "forget"
+
+Hasher = Callable[[Key], bytes]
+
+
+class Entry(NamedTuple):
+    """One checked change. Once its user is forgotten and erased, it keeps little but its kind."""
+
+    kind: str
+    user: Key | None = None
+    item: Key | None = None
+    value: float | None = None
+    weight: float | None = None
+    time: int | None = None  # microseconds
+    detail: str | None = None  # an event's type, a label, or attributes as JSON
+    event_id: Key | None = None  # on the way in only: the log keeps a hash
+
+    # Filled in on the way out of the log.
+    position: int = 0
+    logged: int = 0
+    user_hash: bytes | None = None
+
+
+def apply(model: OnlineModel, entries: Iterable[Entry], hasher: Hasher) -> None:
+    """Live writes, restarts, refits and roll-outs all come through here, so they agree."""
+    for kind, group in groupby(entries, attrgetter("kind")):
+        run: list[Any] = list(group)
+        named = [each for each in run if each.user is not None]
+        if kind == EVENT and named:
+            model._apply(_batch(named))
+        elif kind == HIDE:
+            model.hide([each.item for each in run])
+        elif kind == UNHIDE:
+            model.unhide([each.item for each in run])
+        elif kind == LABEL:
+            model.set_labels({each.item: each.detail for each in run})
+        elif kind == ATTRIBUTES:
+            for each in named:
+                model.set_attributes(each.user, json.loads(each.detail))
+        elif kind == FORGET:
+            for each in named:
+                model.forget(each.user)
+            forget_hashed(model, {each.user_hash for each in run if each.user is None}, hasher)
+
+
+def forget_hashed(model: OnlineModel, hashes: Collection[bytes], hasher: Hasher) -> int:
+    """Forget those users whose ids have these hashes, and count them."""
+    found = users_hashed(model, hashes, hasher)
+    for user in found:
+        model.forget(user)
+    return len(found)
+
+
+def users_hashed(model: OnlineModel, hashes: Collection[bytes], hasher: Hasher) -> list[Key]:
+    """The model's users whose ids have these hashes, with those who only have attributes."""
+    if not hashes:
+        return []
+    with model._reading() as state:
+        users = dict.fromkeys([*map(key_of, state.users.values.tolist()), *state.side.attributes])
+    return [user for user in users if hasher(user) in hashes]
+
+
+def pairs_as_events(model: OnlineModel, user: Key) -> list[Entry]:
+    """An event for each of a user's pairs, which gives another model the same history."""
+    with model._reading() as state:
+        pairs = state.history.of(state.users.row(user))
+        items = map(key_of, state.items.take(pairs.items).tolist())
+    weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
+    times = [NO_TIME] * len(pairs) if pairs.times is None else pairs.times.tolist()
+    rows = zip(items, pairs.values.tolist(), weights, times, strict=True)
+    return [Entry(EVENT, user, *row) for row in rows]
+
+
+def _batch(events: list[Entry]) -> CheckedEvents:
+    _, users, items, values, weights, times, *_ = zip(*events, strict=True)
+    numbers = np.array(values, np.float64), np.array(weights, np.float64)
+    return CheckedEvents(list(users), list(items), *numbers, np.array(times, np.int64))

@@ -1,0 +1,1 @@
+"""Any file or dataframe to typed columns, and back."""

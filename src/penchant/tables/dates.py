@@ -1,0 +1,74 @@
+"""Dates and times as people write them."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+
+MICROSECONDS_A_DAY = 86_400_000_000
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {"sept": 9} | {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3])
+}
+_WRITTEN = re.compile(
+    r"""(?:[a-z]{3,9},\ )?
+    (?: (?P<year>\d{4}) [-/.] (?P<month>\d\d?) [-/.] (?P<day>\d\d?)
+      | (?P<first>\d\d?) [-/.] (?P<second>\d\d?) (?:[/.]|-(?=\d{4})) (?P<last>\d{4}|\d\d)
+      | (?: (?P<before>\d\d?) \.?[-\ ] (?P<name>[a-z]{3,9}) \.?[-\ ]
+          | (?P<leading_name>[a-z]{3,9}) \.?\ (?P<after>\d\d?) ,?\  ) (?P<named_year>\d{4}|\d\d) )
+    (?: (?:,?\s+|T) (?P<hour>\d\d?) (?P<minutes>:\d\d (?::\d\d (?:[.,]\d+)?)?) \s* (?P<half>[ap]m)?
+        \s* (?:UTC|GMT|Z)? (?P<offset>[-+]\d\d (?::?\d\d)?)? )?""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+# fromisoformat takes the 30 of 09.30 for a fraction of a second.
+_DOTTED_CLOCK = re.compile(r"[T ]\d\d(:\d\d)?[.,]")
+
+
+class UnknownOrderError(Exception):
+    """A date is valid with the day first and with the month first, and the two differ."""
+
+
+def orders_seen(texts: Iterable[str]) -> set[bool]:
+    """True if some date can only have the day first, False if some can only have the month."""
+    seen = set()
+    for text in texts:
+        if (parts := _parts(text)) and parts["first"]:
+            low, high = sorted((int(parts["first"]), int(parts["second"])))
+            if 1 <= low <= 12 < high <= 31:
+                seen.add(high == int(parts["first"]))
+    return seen
+
+
+def parse_date(text: str, day_first: bool | None) -> datetime:
+    """Raises `ValueError` for what is no date, and `UnknownOrderError` for want of `day_first`."""
+    if not _DOTTED_CLOCK.search(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
+    if not (parts := _parts(text)):
+        raise ValueError(text)
+    if parts["first"]:
+        year, month, day = parts["last"], int(parts["first"]), int(parts["second"])
+        if day_first is None and month != day and min(month, day) >= 1 and max(month, day) <= 12:
+            raise UnknownOrderError
+        if month > 12 or (day_first and day <= 12):
+            month, day = day, month
+    elif parts["year"]:
+        year, month, day = parts["year"], int(parts["month"]), int(parts["day"])
+    else:
+        year, day = parts["named_year"], int(parts["before"] or parts["after"])
+        month = _MONTH_NUMBERS.get((parts["name"] or parts["leading_name"]).lower(), 0)
+    if len(year) == 2:
+        year = ("19" if year >= "69" else "20") + year  # as strptime does
+    hour = int(parts["hour"] or 0)
+    if parts["half"] and hour <= 12:
+        hour = hour % 12 + (12 if parts["half"].lower() == "pm" else 0)
+    return datetime.fromisoformat(
+        f"{year}-{month:02}-{day:02}T{hour:02}{parts['minutes'] or ':00'}{parts['offset'] or ''}"
+    )
+
+
+def _parts(text: str) -> re.Match[str] | None:
+    return _WRITTEN.fullmatch(" ".join(text.split())) if len(text) < 100 else None

@@ -1,0 +1,62 @@
+"""What every kind of source looks like to the readers of events and of side tables."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from penchant.tables.cells import Cells, Fault
+
+
+class Wanted(NamedTuple):
+    """A column to scan, and what it will be taken as."""
+
+    position: int
+    kind: Literal["id", "number", "time", "text"]
+    time_format: str | None = None
+
+
+@dataclass
+class Scan:
+    cells: list[Cells]
+    broken: list[Fault] = field(default_factory=list)  # rows that did not divide into cells
+
+
+class Table(ABC):
+    """One file, sheet or dataframe."""
+
+    name: str
+    columns: list[str]
+    headed = True  # otherwise `columns` are made up from positions
+    from_text = False  # the source does not say which type its ids have
+    semicolons = False
+    borrowed = False  # scans return the caller's own arrays
+
+    @abstractmethod
+    def scan(self, wanted: Sequence[Wanted]) -> Scan:
+        """The cells of some columns, without blank rows."""
+
+    def place(self, row: int) -> str:
+        """Where a user finds a row of the scan."""
+        return f"row {row} (counting from 0)"
+
+    def describe(self, position: int) -> str:
+        name = self.columns[position]
+        return f"column {name[:60]!r}" if self.headed and name else f"column {position}"
+
+    def listing(self) -> str:
+        if not self.headed:
+            return f"It has no header, and its columns are 0 to {len(self.columns) - 1}."
+        more = ", ..." if len(self.columns) > 30 else ""
+        return f"Its columns are {', '.join(repr(n[:60]) for n in self.columns[:30])}{more}."
+
+
+def plain_name(name: str) -> str:
+    """A header without its case, spaces and punctuation: `User ID` and `user_id` give `userid`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def positional_names(count: int) -> list[str]:
+    return [f"column {position}" for position in range(count)]
