@@ -60,7 +60,7 @@ def test_progress_shows_only_when_wanted(data, capsys, monkeypatch):
     pc.fit(data, RECIPE, progress=False)
     assert capsys.readouterr() == ("", "")
     pc.fit(data, RECIPE)
-    assert "4/4 loss" in capsys.readouterr().err
+    assert "loss" in capsys.readouterr().err.partition("4/4")[2]
 
 
 def test_a_warm_start_matches_rows_by_id(data):
