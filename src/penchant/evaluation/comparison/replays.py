@@ -48,15 +48,13 @@ class ReplayComparison:
         self.counted = self._weighed & relevant & ~self._repeated
 
     def learning(self, model: Model, progress: bool | None) -> Outcome:
-        aim, done, drawn = self.aim, 0, 0
+        aim, done = self.aim, 0
         with progress_bar("Replaying", _PROGRESS_STEPS, progress) as draw:
 
             def advance(events: int) -> None:
-                nonlocal done, drawn
+                nonlocal done
                 done += events
-                while drawn < _PROGRESS_STEPS * done // len(self.log):
-                    draw(f"{done:,} events")
-                    drawn += 1
+                draw(f"{done:,} events", done=_PROGRESS_STEPS * done // len(self.log))
 
             replayed = replay_ranks(
                 model,

@@ -77,14 +77,10 @@ def tune(
     parts = tuner.validation_cut(data, split)
     steps = min(trials or DEFAULT_TRIALS, 100)
     with progress_bar("Tuning", steps, progress) as advance:
-        shown = 0
 
         def show(so_far: Trials) -> None:
-            nonlocal shown
             best = "" if so_far.best is None else f", best {tuner.metric} {so_far.best.score:.4f}"
-            for _ in range(shown, min(round(steps * so_far.spent), steps)):
-                advance(f"trial {len(so_far.done)}{best}")
-                shown += 1
+            advance(f"trial {len(so_far.done)}{best}", done=min(round(steps * so_far.spent), steps))
 
         return tuner.run(parts, show)
 
