@@ -27,3 +27,14 @@ def public_data():
     if not os.environ.get("PENCHANT_DATA"):
         pytest.skip("PENCHANT_DATA is not set, so the public data sets are not at hand")
     return Path(os.environ["PENCHANT_DATA"])
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """Runs after pytest's own totals. Under xdist only the main process prints."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not os.environ.get("PENCHANT_DATA"):
+        reporter.write_line(
+            "The accuracy tests were skipped: PENCHANT_DATA is not set. See docs/datasets.md.",
+            yellow=True,
+        )
