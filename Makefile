@@ -3,7 +3,7 @@ BIN := .venv/bin
 # What pip is asked for. A CPU build is enough for test-gpu, and far smaller.
 TORCH ?= torch
 
-.PHONY: demo test test-slow test-spark test-gpu card lint benchmark
+.PHONY: demo test test-slow test-spark test-gpu card lint docs benchmark
 
 demo: .venv/installed
 	$(BIN)/penchant fit examples/orders.csv --labels examples/products.csv -o demo.penchant
@@ -30,6 +30,10 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -X utf8 scripts/api_reference.py > .venv/api.md
+	mv .venv/api.md docs/api.md
 
 benchmark: .venv/installed-peers .venv/libmf.so
 	LIBMF_OBJ=$(CURDIR)/.venv/libmf.so $(BIN)/python -m benchmarks.speed $(ARGS)
