@@ -20,14 +20,18 @@ if TYPE_CHECKING:
     from penchant.data.interactions import Interactions, concat
     from penchant.data.reading import read
     from penchant.evaluation import baselines, split
+    from penchant.evaluation.baselines.base import Baseline
     from penchant.evaluation.replay import replay
     from penchant.evaluation.scoring import evaluate
-    from penchant.evaluation.tuning.tuner import tune
+    from penchant.evaluation.tuning.trials import Trial
+    from penchant.evaluation.tuning.tuner import Tuning, tune
     from penchant.families.least_squares.recipes import EALS, ExplicitALS, ImplicitALS
     from penchant.families.sgd.recipe import ExplicitSGD
     from penchant.model.frozen import Model, load
+    from penchant.model.recipe import Recipe
     from penchant.model.results import Explanation, Recommendations
     from penchant.online.model import OnlineModel
+    from penchant.training.epochs import Epoch
     from penchant.training.fitting import fit
 
 # Imported on first use, so that `import penchant` loads neither Numba nor DuckDB.
@@ -43,6 +47,11 @@ _HOMES = {
     "Recommendations": "model.results",
     "Model": "model.frozen",
     "load": "model.frozen",
+    "Recipe": "model.recipe",
+    "Epoch": "training.epochs",
+    "Tuning": "evaluation.tuning.tuner",
+    "Trial": "evaluation.tuning.trials",
+    "Baseline": "evaluation.baselines.base",
     "fit": "training.fitting",
     "OnlineModel": "online.model",
     "evaluate": "evaluation.scoring",
@@ -53,8 +62,10 @@ _MODULES = {"baselines": "evaluation.baselines", "split": "evaluation.split", "s
 
 __all__ = [
     "EALS",
+    "Baseline",
     "DataError",
     "DivergedError",
+    "Epoch",
     "Explanation",
     "ExplicitALS",
     "ExplicitSGD",
@@ -64,8 +75,11 @@ __all__ = [
     "ModelFileError",
     "OnlineModel",
     "PenchantError",
+    "Recipe",
     "Recommendations",
     "SettingsError",
+    "Trial",
+    "Tuning",
     "UnknownIdError",
     "baselines",
     "concat",

@@ -1,23 +1,34 @@
-"""The forms in which a fitted model must keep the contract. Each takes (model, scratch folder)."""
+"""The forms in which a model must keep the contract. Each takes (fit, data, recipe, a folder)."""
+
+import pickle
+
+import numpy as np
 
 import penchant as pc
 
 
-def fresh(model, folder):
-    return model
+def fresh(fit, data, recipe, folder):
+    return fit(data, recipe)
 
 
-def reloaded(model, folder):
-    model.save(folder / "form.penchant")
+def reloaded(fit, data, recipe, folder):
+    fit(data, recipe).save(folder / "form.penchant")
     return pc.load(folder / "form.penchant")
 
 
-def online(model, folder):
-    return pc.OnlineModel(model)
+def online(fit, data, recipe, folder):
+    """Fitted on most of the events. The rest, with a whole user and item, are learned online."""
+    columns = data.columns()
+    late = np.arange(len(data)) % 12 == 2
+    if len(data) > 100:
+        late |= (columns["user"] == data.user_ids[-1]) | (columns["item"] == data.item_ids[-1])
+    live = pc.OnlineModel(fit(data.select(~late), recipe))
+    live.update(data.select(late))
+    return live
 
 
-def snapshot(model, folder):
-    return pc.OnlineModel(model).snapshot()
+def snapshot(fit, data, recipe, folder):
+    return pickle.loads(pickle.dumps(online(fit, data, recipe, folder).snapshot()))
 
 
 FORMS = {form.__name__: form for form in (fresh, reloaded, online, snapshot)}

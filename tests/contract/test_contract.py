@@ -16,4 +16,4 @@ class TestOnTheCpu(Contract):
     @classmethod
     def fit(cls, request, tmp_path_factory):
         form = FORMS[request.param]
-        return lambda data, recipe: form(pc.fit(data, recipe), tmp_path_factory.mktemp("model"))
+        return lambda data, recipe: form(pc.fit, data, recipe, tmp_path_factory.mktemp("model"))

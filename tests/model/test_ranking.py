@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import penchant as pc
 from benchmarks import synthetic
 from penchant.model.frozen import state_of
-from penchant.model.listing import Lister, column_chunks
+from penchant.model.listing import Lister
 from penchant.model.ranking import PanelRanker
 
 
@@ -47,7 +47,7 @@ def test_lists_for_everyone_stream_in_bounded_memory():
     last = model.recommend(model.user_ids[-1], 200)
     entries = 0
     tracemalloc.start()
-    for chunk in column_chunks(Lister(state_of(model), 200), None):
+    for chunk in Lister(state_of(model), 200).column_chunks(None):
         entries += len(chunk["item"])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -7,6 +7,7 @@ import pytest
 
 import penchant as pc
 from penchant.online.checking import BadEvent
+from penchant.online.hosted import HostedModel
 from tests.contract.checks import AWKWARD_IDS
 from tests.contract.subjects import ITEMS, USERS
 from tests.online.streams import answers, part, stream, trained
@@ -135,15 +136,15 @@ def test_events_can_name_their_type(typed):
 
 
 def test_records_may_each_have_their_own_fields(typed):
-    live = pc.OnlineModel(typed)
+    live = HostedModel(typed)
     records = [
         {"user": 3, "item": "a"},
         {"user": "3", "item": "b", "event": "buy", "time": "2024-01-01T00:00:00Z"},
         {"user": 3, "item": "c", "value": 2.5, "weight": 0.5, "time": 1_800_000_000},
     ]
-    batch = live._check(records)
+    batch = live.check_records(records)
     assert len(live.user_ids) == 2
-    live._apply(batch)
+    live.learn(batch)
     assert live.history(3)["value"].tolist() == [1, 5, 2.5]
     assert live.history(3)["weight"].tolist() == [1, 1, 0.5]
     assert live.trained_until == np.datetime64(1_800_000_000, "s")
@@ -167,5 +168,5 @@ def test_records_may_each_have_their_own_fields(typed):
 def test_the_first_bad_record_is_named(typed, bad):
     good = {"user": 3, "item": "a"}
     with pytest.raises(BadEvent, match=r"^events\[2\]: ") as caught:
-        pc.OnlineModel(typed)._check([good, good, good | bad, good | {"user": ""}])
+        HostedModel(typed).check_records([good, good, good | bad, good | {"user": ""}])
     assert caught.value.position == 2

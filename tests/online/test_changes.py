@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import penchant as pc
+from penchant.online.hosted import HostedModel
+from penchant.online.precompiling import precompile
 from penchant.online.refitting import refitted
 from tests.contract.subjects import ITEMS, RECIPES, USERS, shop
 from tests.online.streams import FAMILIES, answers, pairs_of, stream, trained
@@ -179,19 +181,19 @@ def test_a_refit_gives_a_new_item_the_mean_exposure():
 
 
 def test_search_puts_whole_matches_first_and_then_the_busiest():
-    live = pc.OnlineModel(trained("eals"))
+    live = HostedModel(trained("eals"))
     live.update([1, 1, 2, 1], ["mug", "mugs", "mugs", "x"])
     live.set_labels({"x": "Blue MUG"})
-    assert live._search("item", " Mug", 5) == [
+    assert live.search("item", " Mug", 5) == [
         ("mug", None, 1),
         ("mugs", None, 2),
         ("x", "Blue MUG", 1),
     ]
-    assert {user for user, _, _ in live._search("user", "15", 99)} == {115, *range(150, 160)}
+    assert {user for user, _, _ in live.search("user", "15", 99)} == {115, *range(150, 160)}
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_warming_up_changes_nothing(name):
-    live = pc.OnlineModel(trained(name))
-    live._warm_up()
+def test_precompiling_changes_nothing(name):
+    live = HostedModel(trained(name))
+    precompile(live.recipe)
     assert answers(live) == answers(trained(name))

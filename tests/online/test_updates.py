@@ -274,6 +274,6 @@ def test_any_mix_of_events_and_forgetting_keeps_the_books(steps):
         else:
             expected = {pair: value for pair, value in expected.items() if pair[0] != step}
     assert pairs_of(live) == expected
-    assert live._counts()["pairs"] == len(expected)
+    assert live._state.counts()["pairs"] == len(expected)
     assert max(gram_errors(live)) < 1e-12
     assert answers(live) == answers(reloading)

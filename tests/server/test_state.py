@@ -52,7 +52,10 @@ def test_a_restart_gives_the_very_same_model(start, seed):
         server = start()
         after = server.service.model.snapshot()
         assert_same_model(after, before)
-        assert vars(after._state.side) == vars(before._state.side)
+        for name in ("labels", "exposure", "hidden"):
+            assert getattr(after.state.item_table, name) == getattr(before.state.item_table, name)
+        assert after.state.attributes == before.state.attributes
+        assert after.state.event_values == before.state.event_values
         assert server.get("/v1/model") == facts
 
 

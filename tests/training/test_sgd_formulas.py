@@ -33,7 +33,7 @@ class Case:
         tables, workers = random_ratings(seed=seed), Workers(1)
         self.recipe, self.formulas = recipe, Formulas(recipe, *tables)
         self.data = training_set(log_of(as_data(*tables)), recipe, workers)
-        self.trainer = SgdTrainer(self.data, recipe, None, workers)
+        self.trainer = SgdTrainer(self.data, recipe, None, workers, "cpu")
         self.views = views_of(self.trainer, self.data)
         rng = np.random.default_rng(seed)
         for term, vectors in self.views.items():
@@ -109,7 +109,7 @@ def test_a_refresh_solves_its_row(recipe):
     model = case.model()
     state, users, items = model._state, model.user_ids.tolist(), model.item_ids.tolist()
 
-    state.scorer.refresh_user(2, state.history.of(2), state.side.attributes.get(users[2], {}))
+    state.scorer.refresh_user(2, state.history.of(2), state.attributes.get(users[2], {}))
     case.solve("user", users[2])
     case.assert_scores(model, users, items)
 

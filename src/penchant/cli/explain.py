@@ -23,7 +23,6 @@ def explain(
     output.keep(model_file)
 
     from penchant.model.frozen import state_of
-    from penchant.model.listing import labels_of
 
     model = pc.load(model_file)
     state = state_of(model, "model")
@@ -39,10 +38,12 @@ def explain(
     rows: list[dict[str, Any]] = [
         {"term": "item", "item": past, "amount": float(amount)} for past, amount in shown
     ]
-    if state.side.labels:
-        for row, label in zip(rows, labels_of(state, [past for past, _ in shown]), strict=True):
+    if state.item_table.labels:
+        for row, label in zip(
+            rows, state.item_table.labels_of([past for past, _ in shown]), strict=True
+        ):
             row["label"] = label
-    blank = {"label": None} if state.side.labels else {}
+    blank = {"label": None} if state.item_table.labels else {}
     rows += [
         {"term": term, "item": None, "amount": float(amount), **blank}
         for term, amount in terms.items()

@@ -45,9 +45,9 @@ def fit(
     if validation is not None:
         validation.expanduser().stat()  # a mistyped name is better found before the events are read
 
-    from penchant.families.least_squares.backends import backend_maker
+    from penchant.training.trainer import check_device
 
-    backend_maker(device, chosen)
+    check_device(device, chosen)
     start = None if start_from is None else pc.load(start_from)
     # Handed over with pop, so that `pc.fit` can free the events once it has merged them.
     data = [tables.added_to(events.read(files), events)]

@@ -11,7 +11,7 @@ from penchant.cli.terminal import note, printable
 from penchant.errors import DataError, SettingsError, UnknownIdError
 
 if TYPE_CHECKING:
-    from penchant.model.frozen import Model
+    from penchant.model.rules import Rules
     from penchant.model.state import ModelState
 
 FILTERS = "Filters"
@@ -49,12 +49,14 @@ class Filters:
     def files(self) -> list[Path | None]:
         return [self.exclude_from, self.candidates_from]
 
-    def arguments(self, state: "ModelState") -> dict[str, Any]:
-        """`exclude` and `candidates`, as the read calls take them."""
-        return {
-            "exclude": _items(state, self.exclude, self.exclude_from, "items to exclude"),
-            "candidates": _items(state, self.candidate, self.candidates_from, "candidates"),
-        }
+    def rules(self, state: "ModelState", *, exclude_seen: bool = True) -> "Rules":
+        from penchant.model.rules import Rules
+
+        return Rules(
+            exclude_seen,
+            _items(state, self.exclude, self.exclude_from, "items to exclude"),
+            _items(state, self.candidate, self.candidates_from, "candidates"),
+        )
 
 
 def _items(
@@ -66,7 +68,7 @@ def _items(
     if file is not None:
         listed = _lines(file)
         # A table of several columns would otherwise pass as a list of unknown items.
-        if listed and not len(state.item_rows(listed)):
+        if listed and not len(state.item_table.rows_of(listed)):
             raise SettingsError(
                 f"No line of {file} is an item of this model; the first is {listed[0]!r:.80}. "
                 "Write one id on each line, and nothing else."
@@ -103,7 +105,7 @@ def check_item(state: "ModelState", typed: str) -> None:
     if words and not near:
         named = [
             (len(label), str(item))
-            for item, label in state.side.labels.items()
+            for item, label in state.item_table.labels.items()
             if all(word in label.casefold() for word in words) and state.items.row(item) >= 0
         ]
         near = [item for _, item in sorted(named)]
@@ -113,13 +115,8 @@ def check_item(state: "ModelState", typed: str) -> None:
         raise UnknownIdError(f"No item has the id {typed!r:.80}. Try one of these:{shown}{more}")
 
 
-def uses_time(model: "Model") -> bool:
-    return any(getattr(model.recipe, option, False) for option in ("temporal", "day_factors"))
-
-
 def item_name(state: "ModelState", item: str) -> str:
     """An item's id, with its label if it has one."""
-    from penchant.model.listing import labels_of
 
-    (label,) = labels_of(state, [item])
+    (label,) = state.item_table.labels_of([item])
     return item if label is None else f"{item} ({label})"

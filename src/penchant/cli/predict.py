@@ -8,9 +8,10 @@ from typer import Argument
 
 import penchant as pc
 from penchant.cli.data_options import PairOptions
-from penchant.cli.model_options import ModelFile, Unknown, uses_time
+from penchant.cli.model_options import ModelFile, Unknown
 from penchant.cli.output import Output
 from penchant.cli.terminal import counted, note
+from penchant.model.recipe import traits_of
 from penchant.parallel import spans
 
 _CHUNK_ROWS = 2**16
@@ -33,7 +34,7 @@ def predict(
 
     model = pc.load(model_file)
     arguments = reading.pair_arguments()
-    if reading.time is None and not uses_time(model):
+    if reading.time is None and not traits_of(model.recipe).uses_time:
         arguments["time"] = False  # times that go unused should not stop the reading
     pairs = read_pairs(pairs_file, **arguments)
     pairs["score"] = model.predict(

@@ -10,8 +10,7 @@ from typer import Context, Option
 
 from penchant.cli.data_options import SideTables
 from penchant.errors import SettingsError
-from penchant.families.least_squares.recipes import EALS
-from penchant.model.recipe import Recipe, Spec, specs_of
+from penchant.model.recipe import Recipe, Spec, specs_of, traits_of
 from penchant.model.registry import PRESETS, recipe_from_json
 from penchant.parallel import thread_count
 
@@ -144,7 +143,9 @@ def chosen_recipes(
     for name in changes:
         if not any(name in specs_of(type(recipe)) for recipe in recipes.values()):
             raise _does_not_apply(flags[name], recipes, _models_with(name))
-    if tables.exposure is not None and not any(isinstance(r, EALS) for r in recipes.values()):
+    if tables.exposure is not None and not any(
+        traits_of(each).uses_exposure for each in recipes.values()
+    ):
         raise _does_not_apply("--exposure", recipes, ["eals"])
     return {name: _changed(recipe, changes) for name, recipe in recipes.items()}
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from typer import Argument, Option
@@ -17,16 +17,16 @@ from penchant.cli.model_options import (
     ModelFile,
     Unknown,
     note_unknown_items,
-    uses_time,
 )
 from penchant.cli.output import Output, list_columns
 from penchant.cli.recipe_options import Device, Threads
 from penchant.cli.terminal import Chunk, counted, note
 from penchant.errors import SettingsError
-from penchant.model.recipe import predicts_ratings
+from penchant.model.recipe import traits_of
 
 if TYPE_CHECKING:
-    from penchant.model.frozen import Model
+    from penchant.model.listing import Lister
+    from penchant.model.state import ModelState
 
 _PANEL = "A visitor the model has not seen"
 
@@ -91,27 +91,26 @@ def recommend(
     output.keep(model_file, *filters.files)
 
     from penchant.model.frozen import state_of
-    from penchant.model.listing import Lister, column_chunks
+    from penchant.model.listing import Lister
 
     model = pc.load(model_file)
     state = state_of(model, "model")
-    options: dict[str, Any] = {"exclude_seen": not include_seen, "time": time, "unknown": unknown}
-    options |= filters.arguments(state)
-    lister = Lister(state, n, device=device, **options)
-    if time is not None and not uses_time(model):
+    rules = filters.rules(state, exclude_seen=not include_seen)
+    lister = Lister(state, n, rules, time=time, unknown=unknown, device=device)
+    if time is not None and not traits_of(model.recipe).uses_time:
         note("This model's lists do not change over time, so --time has no effect.")
 
     if visitor.history or visitor.attribute:
         note_unknown_items(state, ids, "items in the history")
-        found = _for_visitor(model, ids, n, visitor, options)
-        output.write([list_columns(found, labelled=bool(state.side.labels), source=True)])
+        found = _for_visitor(lister, ids, visitor)
+        output.write([list_columns(found, labelled=bool(state.item_table.labels), source=True)])
         if not found.items:
             note("No item passes the filters for this visitor.")
         elif found.source == "popular":
             note("The model has nothing to go on for this visitor, who got the popular items.")
         return
     tally = _Tally()
-    output.write(tally.watch(column_chunks(lister, None if everyone else ids, threads)))
+    output.write(tally.watch(lister.column_chunks(None if everyone else ids, threads)))
     tally.report(len(state.users) if everyone else len(ids))
 
 
@@ -128,41 +127,38 @@ def _check_audience(ids: list[str], everyone: bool, visitor: Visitor) -> None:
         raise SettingsError("--values goes with --history. Add that, or leave --values out.")
 
 
-def _for_visitor(
-    model: "Model", items: list[str], n: int, visitor: Visitor, options: dict[str, Any]
-) -> "pc.Recommendations":
-    recipe = model.recipe
+def _for_visitor(lister: "Lister", items: list[str], visitor: Visitor) -> "pc.Recommendations":
+    traits = traits_of(lister.state.scorer.recipe)
     values = None if visitor.values is None else visitor.values.split(",")
     if values is not None and len(values) != len(items):
         raise SettingsError(
             f"--history has {counted(len(items), 'item')} and --values has "
             f"{counted(len(values), 'number')}. Give one for each item, as in --values 5,3,4."
         )
-    needs_ratings = predicts_ratings(recipe) and not getattr(recipe, "history", False)
+    needs_ratings = traits.predicts_ratings and not traits.uses_browsing
     if items and values is None and needs_ratings:
         raise SettingsError(
             "This model predicts ratings. Give the visitor's, one for each item: --values 5,3,4."
         )
-    if visitor.attribute and not getattr(recipe, "attributes", False):
+    if visitor.attribute and not traits.uses_attributes:
         raise SettingsError(
             "This model has no attributes. Leave --attribute out, or fit with --attributes FILE."
         )
     attributes = assignments(visitor.attribute or [], "--attribute", "age=25")
     if attributes:
-        _note_unused_values(model, attributes)
-    return model.recommend_from_history(items, n, values=values, attributes=attributes, **options)
+        _note_unused_values(lister.state, attributes)
+    return lister.for_visitor(items, values, attributes)
 
 
-def _note_unused_values(model: "Model", attributes: dict[str, str]) -> None:
+def _note_unused_values(state: "ModelState", attributes: dict[str, str]) -> None:
     """The model passes over a value that it has not learned, which should not hide a typo."""
-    from penchant.model.frozen import state_of
-    from penchant.model.listing import NO_PAIRS
+    from penchant.data.pairs import NO_PAIRS
+    from penchant.model.scorer import Asker, Occasion
     from penchant.model.visitors import visitor_attributes
 
-    state = state_of(model)
     for name, value in visitor_attributes(state, attributes).items():
-        if state.scorer.fold_in(NO_PAIRS, {name: value}, None) is None:
-            known = Counter(each[name] for each in state.side.attributes.values() if name in each)
+        if state.scorer.fold_in(Asker(-1, NO_PAIRS, {name: value}), Occasion()) is None:
+            known = Counter(each[name] for each in state.attributes.values() if name in each)
             common = ", ".join(f"{each!r:.80}" for each, _ in known.most_common(5))
             note(f"No user has the {name} {value!r:.80}, so it is ignored. Most common: {common}.")
 

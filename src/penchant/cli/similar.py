@@ -21,15 +21,16 @@ def similar(
     output.keep(model_file, *filters.files)
 
     from penchant.model.frozen import state_of
+    from penchant.model.listing import Lister
 
     model = pc.load(model_file)
     state = state_of(model, "model")
     check_item(state, item)
-    found = model.similar_items(item, n, **filters.arguments(state))
+    found = Lister(state, n, filters.rules(state)).near_item(item)
     if output.is_table:
         note(printable(f"Items like {item_name(state, item)}:"))
-    output.write([list_columns(found, labelled=bool(state.side.labels), source=False)])
-    if not state.audience[state.items.row(item), 0]:
+    output.write([list_columns(found, labelled=bool(state.item_table.labels), source=False)])
+    if not state.item_table.audience[state.items.row(item), 0]:
         note("No user likes or has rated this item, so it has no neighbours.")
     elif not found.items:
         note("No item passes the filters.")

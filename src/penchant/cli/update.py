@@ -13,6 +13,7 @@ from penchant.cli.model_options import ModelFile
 from penchant.cli.output import check_destination
 from penchant.cli.terminal import counted, note
 from penchant.errors import SettingsError
+from penchant.model.recipe import traits_of
 
 if TYPE_CHECKING:
     from penchant.data.log import EventLog
@@ -50,32 +51,33 @@ def update(
     check_destination(output, sources=[*files, *tables.files])
 
     from penchant.data.interactions import log_of
+    from penchant.online.hosted import HostedModel
     from penchant.online.model import NEW_EVENT_WEIGHT
     from penchant.parallel import spans
     from penchant.progress import progress_bar
 
     if new_event_weight is not None:
         NEW_EVENT_WEIGHT.checked("--new-event-weight", new_event_weight)
-    live = pc.OnlineModel(pc.load(model), new_event_weight=new_event_weight)
-    state, before = live._state, live._counts()
+    live = HostedModel(pc.load(model), new_event_weight=new_event_weight)
+    state, before = live.state, live.counts()
     _check_tables(tables, state)
-    data = events.read(files, known_event_values=state.side.event_values)
+    data = events.read(files, known_event_values=state.event_values)
     log = log_of(tables.added_to(data, events))
-    batch = live._checker.log(log)
+    batch = live.check_log(log)
     _note_doubts(log, state)
 
     started = time.perf_counter()
-    live._describe(log)
+    live.take_side_tables(log)
     steps = spans(len(batch), _STEP)
     with progress_bar("Learning", len(steps), None if len(steps) > 1 else False) as advance:
         for start, stop in steps:
-            live._apply(batch[start:stop])
+            live.learn(batch[start:stop])
             advance(f"{stop:,} events")
     if refit:
         live.refit()
     seconds = time.perf_counter() - started
     live.save(output)
-    users, items = (live._counts()[side] - before[side] for side in ("users", "items"))
+    users, items = (live.counts()[side] - before[side] for side in ("users", "items"))
     note(
         f"Learned {counted(len(batch), 'event')}, with {counted(users, 'new user')} and "
         f"{counted(items, 'new item')},{' and refitted' * refit} in {seconds:.1f} s. "
@@ -85,8 +87,8 @@ def update(
 
 def _check_tables(tables: SideTables, state: "ModelState") -> None:
     for flag, file, used in (
-        ("--attributes", tables.attributes, getattr(state.scorer.recipe, "attributes", False)),
-        ("--exposure", tables.exposure, state.side.exposure),
+        ("--attributes", tables.attributes, traits_of(state.scorer.recipe).uses_attributes),
+        ("--exposure", tables.exposure, state.item_table.exposure),
     ):
         if file is not None and not used:
             raise SettingsError(
@@ -102,5 +104,5 @@ def _note_doubts(log: "EventLog", state: "ModelState") -> None:
             f"{old:,} of the events are no newer than the model's newest. "
             "If it has learned them before, they now count twice."
         )
-    if state.side.event_values and log.values is None:
+    if state.event_values and log.values is None:
         note("Each event counts 1. If they have types, name that column with --event.")

@@ -37,12 +37,18 @@ class Pairs:
         return {name: column for name, column in vars(self).items() if column is not None}
 
 
+NO_PAIRS = Pairs(np.empty(0, np.int32), np.empty(0, np.float32))
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """Every user's pairs."""
 
     offsets: np.ndarray  # int64: user row r owns the pairs from offsets[r] up to offsets[r + 1]
     pairs: Pairs
+
+    def __len__(self) -> int:
+        return len(self.pairs)
 
     def of(self, row: int) -> Pairs:
         """A user's pairs; row -1 has none."""

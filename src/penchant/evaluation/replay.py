@@ -14,11 +14,14 @@ from penchant.metrics.lists import averaged, list_metrics
 from penchant.metrics.summary import rating_metrics
 from penchant.model.arguments import list_length
 from penchant.model.frozen import Model
-from penchant.model.listing import POPULAR, Lister, attribute_queries
-from penchant.model.pair_scores import unclipped_scores
+from penchant.model.listing import Lister
+from penchant.model.questions import Asked, ask, predictions, score_table
 from penchant.model.recipe import predicts_ratings
+from penchant.model.rules import Rules
+from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
 from penchant.online.checking import CheckedEvents
+from penchant.online.hosted import HostedModel
 from penchant.online.model import OnlineModel
 from penchant.parallel import single_threaded_blas, spans
 
@@ -104,9 +107,9 @@ def replay_ranks(
     check_relevant(relevant)
     if not len(log):
         raise DataError("There are no events to replay. Hold out a larger part of the data.")
-    live = OnlineModel(model, new_event_weight=new_event_weight)
-    batch, state = live._checker.log(log), live._state
-    live._describe(log)
+    live = HostedModel(model, new_event_weight=new_event_weight)
+    batch, state = live.check_log(log), live.state
+    live.take_side_tables(log)
     new_items = np.count_nonzero(state.items.rows(log.items.values) < 0)
     found = Replayed(log, k, len(state.items) + int(new_items))
     judge = _Judge(state, found, exclude_seen, relevant)
@@ -115,7 +118,7 @@ def replay_ranks(
             for place in found.order[start:stop].tolist():
                 event = batch[place : place + 1]
                 judge.score(place, event)
-                live._apply(event)
+                live.learn(event)
             if advance is not None:
                 advance(stop - start)
     return found
@@ -142,12 +145,12 @@ class _Judge:
         if not wanted and not rates:
             return
         found.cold_user[place] = not state.warm(user_rows)[0]
-        if item < 0 or state.audience[item, 0] == 0:
+        if item < 0 or state.item_table.audience[item, 0] == 0:
             found.cold_item[place], item = True, -1
         if rates:
             times = None if found.log.times is None else event.times
-            scores = unclipped_scores(state, event.users, event.items, times, True)
-            found.errors[place] = state.scorer.clipped(scores)[0] - value
+            predicted = predictions(state, event.users, event.items, Occasion(times))
+            found.errors[place] = predicted[0] - value
         if wanted:
             found.counted[place] = True
             found.ranks[place], found.positions[place] = self._standing(
@@ -159,28 +162,24 @@ class _Judge:
     ) -> tuple[int, float]:
         """The item's rank in the user's list, and its position in the full ranking."""
         state = self.state
-        lister = Lister(state, self.found.k, exclude_seen=self.exclude_seen)
-        lists = lister.for_users(users, user_rows)
+        asked = ask(state, users, user_rows, Occasion(None, self.exclude_seen))
+        lister = Lister(state, self.found.k, Rules(self.exclude_seen))
+        lists = lister.top(asked, state.history.seen(user_rows))
         listed = lists.rows[lists.rows >= 0]
         self.found.listed[listed] += 1
-        if item < 0 or item in state.hidden_rows:
+        if item < 0 or item in state.item_table.hidden_rows:
             return 0, 1.0
-        if lists.sources[0] == POPULAR:
-            table, query = state.audience, np.ones(1, np.float32)
-        else:
-            cold = None if state.warm(user_rows)[0] else attribute_queries(state, users[0], None)
-            query = (cold or state.scorer.queries(user_rows, None)).vectors[0]
-            table = state.scorer.item_vectors[:, : len(query)]
         hits = np.flatnonzero(listed == item)
-        return hits[0] + 1 if len(hits) else 0, self._position(table, query, item, seen)
+        return hits[0] + 1 if len(hits) else 0, self._position(asked, item, seen)
 
-    def _position(self, table: np.ndarray, query: np.ndarray, item: int, seen: np.ndarray) -> float:
+    def _position(self, asked: Asked, item: int, seen: np.ndarray) -> float:
         """The share of the other eligible items that score higher. A tie counts half."""
-        step = -(-len(table) // _RIVALS)
+        step = -(-len(self.state.items) // _RIVALS)
         self.turn += 1
         first = self.turn % step
-        scores, own = table[first::step] @ query, table[item] @ query
-        others = np.concatenate([seen, self.state.hidden_rows, [item]])
+        scores = score_table(self.state, asked, slice(first, None, step))[0]
+        own = score_table(self.state, asked, slice(item, item + 1))[0, 0]
+        others = np.concatenate([seen, self.state.item_table.hidden_rows, [item]])
         scores[others[others % step == first] // step] = np.nan
         ahead, behind = np.count_nonzero(scores > own), np.count_nonzero(scores < own)
         rivals = np.count_nonzero(~np.isnan(scores))

@@ -40,3 +40,11 @@ def narrowed(numbers: np.ndarray) -> np.ndarray:
     """`numbers` as float32 if that is exact, as counts and star ratings are."""
     single = numbers.astype(np.float32, copy=False)
     return single if np.array_equal(single, numbers) else numbers.astype(np.float64, copy=False)
+
+
+def aligned_copy(array: np.ndarray, rows: int | None = None) -> np.ndarray:
+    """With zero rows added up to `rows`. Those take no memory until they are written."""
+    shape = (len(array) if rows is None else rows, *array.shape[1:])
+    copy = aligned_zeros(*shape, dtype=array.dtype)  # type: ignore[arg-type]
+    copy[: len(array)] = array
+    return copy

@@ -7,10 +7,12 @@ import numpy as np
 
 from penchant.data.ids import IdIndex
 from penchant.data.pairs import History
-from penchant.model.listing import Lister, attribute_queries
-from penchant.model.pair_scores import unclipped_scores
+from penchant.model.listing import Lister
+from penchant.model.questions import ask, predictions, score_table
 from penchant.model.ranking import NO_ROWS
 from penchant.model.recipe import predicts_ratings
+from penchant.model.rules import Rules
+from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
 
 
@@ -47,26 +49,19 @@ class ModelSubject(Subject):
     def __init__(self, state: ModelState) -> None:
         self.state = state
         self.users, self.items, self.history = state.users, state.items, state.history
-        self.warm_users, self.audience = state.scorer.warm_users, state.audience[:, 0]
-        self.hidden_rows = state.hidden_rows
+        self.warm_users, self.audience = state.scorer.warm_users, state.item_table.audience[:, 0]
+        self.hidden_rows = state.item_table.hidden_rows
         self.predicts_ratings = predicts_ratings(state.scorer.recipe)
 
     def lists(
         self, users: np.ndarray, n: int, exclude_seen: bool, threads: int | None
     ) -> Iterator[np.ndarray]:
-        lister = Lister(self.state, n, exclude_seen=exclude_seen)
+        lister = Lister(self.state, n, Rules(exclude_seen))
         return (lists.rows for _, lists in lister.in_chunks(users, threads))
 
     def scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        scorer, rows = self.state.scorer, self.users.rows(users)
-        cold = ~self.warm(rows)
-        vectors = scorer.queries(np.where(cold, np.int32(-1), rows), None).vectors
-        for place in np.flatnonzero(cold) if self.state.side.attributes else ():
-            if queries := attribute_queries(self.state, users[place], None):
-                vectors[place], cold[place] = queries.vectors[0], False
-        table = vectors @ scorer.item_vectors.take(items, axis=0)[:, : scorer.columns].T
-        table[cold] = self.audience[items]
-        return table
+        asked = ask(self.state, users, self.users.rows(users), Occasion())
+        return score_table(self.state, asked, items)
 
     def ratings(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
-        return self.state.scorer.clipped(unclipped_scores(self.state, users, items, times, True))
+        return predictions(self.state, users, items, Occasion(times))

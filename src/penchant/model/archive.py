@@ -4,12 +4,13 @@ Nothing in a file is trusted. Members must be stored plainly and fit inside the 
 allocates in proportion to its size; zip's CRC of each member catches damage.
 """
 
+import io
 import json
 import math
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from tokenize import TokenError
 from typing import IO, Any
 
@@ -21,6 +22,9 @@ from penchant.kernels.arrays import aligned_zeros, padded
 
 FORMAT = "penchant-model"
 FORMAT_VERSION = 1
+
+Place = str | os.PathLike[str] | io.BytesIO
+"""A path, or memory for a pickle."""
 
 _HEADER = "penchant.json"
 _MAX_HEADER_BYTES = 2**24
@@ -46,18 +50,24 @@ _DAMAGE = (
 
 
 def write_archive(
-    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    place: Place, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
-    path = os.path.expanduser(path)
-    if os.path.exists(path) and not os.path.isfile(path):  # saving would replace a pipe or device
-        raise SettingsError(f"{path} is not an ordinary file. Give a file name.")
     described = {"format": FORMAT, "version": FORMAT_VERSION, **header, "arrays": list(arrays)}
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with _drafting(place) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(described, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
+
+
+def _drafting(place: Place) -> AbstractContextManager[Any]:
+    if isinstance(place, io.BytesIO):
+        return nullcontext(place)
+    path = os.path.expanduser(place)
+    if os.path.exists(path) and not os.path.isfile(path):  # saving would replace a pipe or device
+        raise SettingsError(f"{path} is not an ordinary file. Give a file name.")
+    return replacing(path)
 
 
 def require(condition: object, problem: str) -> None:
@@ -132,11 +142,11 @@ def _read_into(member: IO[bytes], buffer: np.ndarray) -> None:
 
 
 @contextmanager
-def open_archive(path: str | os.PathLike[str]) -> Iterator[Members]:
+def open_archive(place: Place) -> Iterator[Members]:
     """Whatever goes wrong in reading the members comes out as `ModelFileError`."""
-    name = os.path.expanduser(path)
-    try:
-        file = open(name, "rb")  # noqa: SIM115  # closed below; only this step means "cannot open"
+    name = "The pickle" if isinstance(place, io.BytesIO) else os.path.expanduser(place)
+    try:  # closed below; only this step means "cannot open"
+        file: IO[bytes] = place if isinstance(place, io.BytesIO) else open(name, "rb")  # noqa: SIM115
     except OSError as error:
         raise ModelFileError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
     with file:

@@ -1,11 +1,22 @@
-"""Which scorer belongs to which recipe."""
+"""The record through which a family of models joins the library."""
 
-from penchant.families.least_squares.scorer import LeastSquaresScorer
-from penchant.families.sgd.recipe import ExplicitSGD
-from penchant.families.sgd.scorer import SgdScorer
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal
+
 from penchant.model.recipe import Recipe
-from penchant.model.scorer import Scorer
 
 
-def scorer_kind(recipe: Recipe) -> type[Scorer]:
-    return SgdScorer if isinstance(recipe, ExplicitSGD) else LeastSquaresScorer
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Family:
+    """Recipes that share their code. Each part is named as "module:Name", and loaded on demand."""
+
+    presets: Mapping[str, Recipe]  # by the name that `--model` takes
+    scorer: str  # a `model.scorer.Scorer`
+    trainer: str  # a `training.trainer.Trainer`
+    learner: str  # an `online.learner.Learner`
+    tuning: str  # a `training.axes.Tunable`
+
+    def load(self, part: Literal["scorer", "trainer", "learner", "tuning"]) -> Any:
+        return resolve_name(getattr(self, part))

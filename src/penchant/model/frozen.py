@@ -1,11 +1,14 @@
 """The fitted model."""
 
+import io
 import os
+from typing import Any
 
 from penchant.errors import SettingsError
 from penchant.model.reader import Reader
 from penchant.model.state import ModelState
-from penchant.model.storage import load_state
+from penchant.model.storage import load_state, save_state
+from penchant.pickling import model_from_pickle
 
 
 class Model(Reader):
@@ -15,6 +18,11 @@ class Model(Reader):
         if not isinstance(state, ModelState):
             raise SettingsError("Model is not called directly. Use pc.fit(data) or pc.load(path).")
         super().__init__(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the model file, which every later release can open."""
+        save_state(self._state, content := io.BytesIO())
+        return model_from_pickle, (content.getvalue(), False)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -1,4 +1,4 @@
-"""Lists for users: resolve ids, build queries, rank, and fall back for those who are cold."""
+"""Lists of items, for a user, for a visitor, for many users or near an item."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from penchant.data.ids import Key, as_given, id_array, id_list, key_of
-from penchant.data.pairs import Pairs
-from penchant.model.arguments import falls_back, list_length, one_time, switch, unknown_id
-from penchant.model.devices import ranker_maker
-from penchant.model.ranking import PanelRanker, Ranker, Seen, nothing_seen
-from penchant.model.scorer import Queries
+from penchant.errors import UnknownIdError
+from penchant.gpu import find_card, wants_gpu
+from penchant.model.arguments import falls_back, known_row, list_length, one_time, paired_ids
+from penchant.model.questions import SOURCES, Asked, ask, ask_visitor, refuse_cold
+from penchant.model.ranking import PanelRanker, Ranker, Seen, nearest, nothing_seen
+from penchant.model.results import Recommendations
+from penchant.model.rules import USUAL_RULES, Rules
+from penchant.model.scorer import Asker, Occasion
 from penchant.model.state import ModelState
+from penchant.model.visitors import visitor_attributes, visitor_pairs
 from penchant.parallel import Workers, spans
-
-NO_PAIRS = Pairs(np.empty(0, np.int32), np.empty(0, np.float32))
-SOURCES = np.array(["model", "attributes", "popular"], dtype=object)
-MODEL, ATTRIBUTES, POPULAR = range(3)
 
 _CHUNK_ENTRIES = 2**18  # list entries worked out before any is handed on
 _TILE_USERS = 256  # users who share each panel while it is in the cache
@@ -31,12 +31,6 @@ class Lists(NamedTuple):
     sources: np.ndarray  # [user]: an index into SOURCES
 
 
-def attribute_queries(state: ModelState, user: object, time: int | None) -> Queries | None:
-    """The query of a user known by attributes alone, if the model can use them."""
-    attributes = state.side.attributes.get(key_of(user))
-    return state.scorer.fold_in(NO_PAIRS, attributes, time) if attributes else None
-
-
 class Lister:
     """One request's options, checked once and applied to any number of users."""
 
@@ -44,104 +38,135 @@ class Lister:
         self,
         state: ModelState,
         n: int,
+        rules: Rules = USUAL_RULES,
         *,
-        exclude_seen: bool = True,
-        exclude: Any = None,
-        candidates: Any = None,
         time: Any = None,
         unknown: str = "fallback",
         device: str = "cpu",
     ) -> None:
-        self.state = state
-        self.exclude_seen = switch(exclude_seen, "exclude_seen")
-        self.time = one_time(time)
-        self.falls_back = falls_back(unknown)
-        self.excluded = state.hidden_rows
-        if exclude is not None:
-            self.excluded = np.union1d(self.excluded, state.item_rows(id_list(exclude, "exclude")))
-        self.candidates = None
-        if candidates is not None:
-            self.candidates = state.item_rows(id_list(candidates, "candidates"))
+        self.state, self.rules = state, rules
+        self.time, self.falls_back = one_time(time), falls_back(unknown)
+        self.excluded, self.candidates = rules.rows_in(state.item_table)
         eligible = len(state.items if self.candidates is None else self.candidates)
         self.n = max(1, min(list_length(n), eligible))
-        self._make_ranker = ranker_maker(device)
+        self._card = find_card() if wants_gpu(device) else None
 
-    @cached_property
-    def _ranker(self) -> Ranker:
-        if self.candidates is None and self._make_ranker is None:
-            return self.state.ranker
-        scorer = self.state.scorer
-        make = self._make_ranker or PanelRanker
-        return make(scorer.item_vectors, scorer.columns, self.candidates)
+    def for_user(self, user: object) -> Recommendations:
+        lists = self.for_users([user], np.array([self.state.users.row(user)], np.int32))
+        return self.named(lists)[0]
 
-    @cached_property
-    def _popular_ranker(self) -> Ranker:
-        if self.candidates is None:
-            return self.state.popular_ranker
-        return PanelRanker(self.state.audience, 1, self.candidates)
+    def for_users(self, users: Any, rows: np.ndarray) -> Lists:
+        """`rows` holds the row of each id in `users`, or -1."""
+        asked = ask(self.state, users, rows, self._occasion(len(rows)))
+        if not self.falls_back:
+            refuse_cold(asked, users)
+        return self.top(asked, self.state.history.seen(rows))
 
-    def by_queries(self, queries: Queries, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-        rows, products = self._ranker.top(queries.vectors, self.n, seen, self.excluded)
-        return rows, self.state.scorer.clipped(queries.offsets[:, None] + products)
+    def for_visitor(self, items: Any, values: Any, attributes: Any) -> Recommendations:
+        state = self.state
+        items = id_list(items, "items") if values is None else paired_ids(items, "items")
+        for item in () if self.falls_back else items:
+            known_row(state.items, "item", item)
+        pairs = visitor_pairs(state, items, values)
+        visitor = Asker(-1, pairs, visitor_attributes(state, attributes))
+        asked = ask_visitor(state, visitor, self._occasion(1))
+        if asked.cold[0] and not self.falls_back:
+            raise UnknownIdError(
+                "The history has nothing to go on. Give an item the visitor liked."
+            )
+        seen = np.zeros(1, np.int64), np.array([len(pairs)], np.int64), pairs.items
+        return self.named(self.top(asked, seen))[0]
 
-    def by_popularity(self, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-        queries = np.full((len(seen[0]), 1), self.state.user_share)
-        rows, shares = self._popular_ranker.top(queries, self.n, seen, self.excluded)
-        return rows, shares.astype(np.float64)
+    def near_item(self, item: object) -> Recommendations:
+        scorer, row = self.state.scorer, known_row(self.state.items, "item", item)
+        warm, filters = self.state.item_table.audience[:, 0] > 0, (self.excluded, self.candidates)
+        found = nearest(scorer.item_vectors, warm, scorer.recipe.factors, row, self.n, *filters)
+        return self._named(*found, "model")
 
-    def for_users(self, users: Any, user_rows: np.ndarray) -> Lists:
-        """`user_rows` holds the row of each id in `users`, or -1."""
-        warm = self.state.warm(user_rows)
-        sources = np.zeros(len(users), np.int8)
-        if warm.all():
-            return Lists(*self._for_warm(user_rows), sources)
+    def top(self, asked: Asked, seen: Seen) -> Lists:
+        """Rank the items for each query. Those who are cold get the popular ones."""
+        state, queries, cold = self.state, asked.queries, asked.cold
+        starts, stops, items = seen if self.rules.exclude_seen else nothing_seen(len(cold))
 
-        shape = (len(users), self.n)
-        rows, scores = np.empty(shape, np.int32), np.empty(shape)
-        if warm.any():
-            rows[warm], scores[warm] = self._for_warm(user_rows[warm])
-        for place in np.flatnonzero(~warm):
-            queries = self._cold_queries(users[place])
-            sources[place] = POPULAR if queries is None else ATTRIBUTES
-            if queries is not None:
-                one = slice(place, place + 1)
-                rows[one], scores[one] = self.by_queries(queries, self._seen(user_rows[one]))
-        popular = sources == POPULAR
-        rows[popular], scores[popular] = self.by_popularity(self._seen(user_rows[popular]))
-        return Lists(rows, scores, sources)
+        def ranked(ranker: Ranker, vectors: np.ndarray, which: Any) -> tuple[Any, Any]:
+            return ranker.top(vectors, self.n, (starts[which], stops[which], items), self.excluded)
+
+        def by_queries(which: Any) -> tuple[np.ndarray, np.ndarray]:
+            rows, products = ranked(self._ranker, queries.vectors[which], which)
+            return rows, state.scorer.clipped(queries.offsets[which, None] + products)
+
+        if not cold.any():
+            return Lists(*by_queries(slice(None)), asked.sources)
+        rows, scores = np.empty((len(cold), self.n), np.int32), np.empty((len(cold), self.n))
+        shares = np.full((np.count_nonzero(cold), 1), state.user_share)
+        rows[cold], scores[cold] = ranked(self._popular_ranker, shares, cold)
+        if not cold.all():
+            rows[~cold], scores[~cold] = by_queries(~cold)
+        return Lists(rows, scores, asked.sources)
+
+    def named(self, lists: Lists) -> list[Recommendations]:
+        """The lists with ids and labels in the place of rows."""
+        return [
+            self._named(lists.rows[at], lists.scores[at], SOURCES[source])
+            for at, source in enumerate(lists.sources.tolist())
+        ]
 
     def in_chunks(self, users: Any, threads: int | None = None) -> Iterator[tuple[Any, Lists]]:
         """(ids, their lists) for a few thousand users at a time. None means everyone."""
-        ids, rows = _resolve_users(self.state, users)
+        state = self.state
+        ids, rows = _resolve_users(state, users)
         if not self.falls_back:  # refuse before anything has been handed on
-            for place in np.flatnonzero(~self.state.warm(rows)):
-                self._cold_queries(ids[place])
+            for place in np.flatnonzero(~state.warm(rows)):
+                one = slice(place, place + 1)
+                refuse_cold(ask(state, ids[one], rows[one], self._occasion(1)), ids[one])
         self._ranker  # noqa: B018  # built once, before the threads need it
         with Workers(threads) as workers:
             for start, stop in spans(len(ids), max(1, _CHUNK_ENTRIES // self.n)):
                 chunk = slice(start, stop)
                 yield ids[chunk], self._in_tiles(ids[chunk], rows[chunk], workers)
 
+    def column_chunks(self, users: Any, threads: int | None = None) -> Iterator[dict[str, Any]]:
+        """The columns of `recommend_many` in pieces of bounded size; always at least one piece."""
+        empty = True
+        for ids, lists in self.in_chunks(users, threads):
+            empty = False
+            yield _as_columns(self.state, ids, lists)
+        if empty:
+            none = Lists(np.empty((0, 1), np.int32), np.empty((0, 1)), np.empty(0, np.int8))
+            yield _as_columns(self.state, self.state.users.values[:0], none)
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        table = self.state.scorer.item_vectors, self.state.scorer.columns, self.candidates
+        if self._card is not None:
+            from penchant.gpu.ranking import GpuRanker
+
+            return GpuRanker(self._card, *table)
+        return self.state.ranker if self.candidates is None else PanelRanker(*table)
+
+    @cached_property
+    def _popular_ranker(self) -> Ranker:
+        if self.candidates is None:
+            return self.state.popular_ranker
+        return PanelRanker(self.state.item_table.audience, 1, self.candidates)
+
+    def _occasion(self, count: int) -> Occasion:
+        times = None if self.time is None else np.full(count, self.time)
+        return Occasion(times, self.rules.exclude_seen)
+
     def _in_tiles(self, ids: np.ndarray, rows: np.ndarray, workers: Workers) -> Lists:
-        if self._make_ranker is not None:  # another device does its own tiling
+        if self._card is not None:  # it does its own tiling
             return self.for_users(ids, rows)
         size = min(_TILE_USERS, -(-len(ids) // workers.count))
         tiles = [slice(*span) for span in spans(len(ids), size)]
         parts = workers.map(lambda tile: self.for_users(ids[tile], rows[tile]), tiles)
         return Lists(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _for_warm(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        times = None if self.time is None else np.full(len(rows), self.time)
-        return self.by_queries(self.state.scorer.queries(rows, times), self._seen(rows))
-
-    def _cold_queries(self, user: object) -> Queries | None:
-        queries = attribute_queries(self.state, user, self.time)
-        if queries is None and not self.falls_back:
-            raise unknown_id("user", user)
-        return queries
-
-    def _seen(self, rows: np.ndarray) -> Seen:
-        return self.state.history.seen(rows) if self.exclude_seen else nothing_seen(len(rows))
+    def _named(self, rows: np.ndarray, scores: np.ndarray, source: str) -> Recommendations:
+        length = np.count_nonzero(rows >= 0)
+        items = self.state.items.take(rows[:length]).tolist()
+        labels = self.state.item_table.labels_of(items)
+        return Recommendations(items, scores[:length].tolist(), labels, source)
 
 
 def _resolve_users(state: ModelState, users: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -168,20 +193,6 @@ def _spelled_like(kinds: set[type], user: object) -> Key:
     return str(key_of(user)) if kinds == {str} else as_given(user)
 
 
-def column_chunks(
-    lister: Lister, users: Any, threads: int | None = None
-) -> Iterator[dict[str, np.ndarray]]:
-    """The columns of `recommend_many` in pieces of bounded size; always at least one piece."""
-    state = lister.state
-    empty = True
-    for ids, lists in lister.in_chunks(users, threads):
-        empty = False
-        yield _as_columns(state, ids, lists)
-    if empty:
-        none = Lists(np.empty((0, 1), np.int32), np.empty((0, 1)), np.empty(0, np.int8))
-        yield _as_columns(state, state.users.values[:0], none)
-
-
 def _as_columns(state: ModelState, ids: np.ndarray, lists: Lists) -> dict[str, np.ndarray]:
     filled = lists.rows >= 0
     lengths, rows = filled.sum(axis=1), lists.rows[filled]
@@ -192,12 +203,8 @@ def _as_columns(state: ModelState, ids: np.ndarray, lists: Lists) -> dict[str, n
         "score": lists.scores[filled],
         "source": np.repeat(SOURCES[lists.sources], lengths),
     }
-    if state.side.labels:
+    if state.item_table.labels:
         distinct, places = np.unique(rows, return_inverse=True)
-        columns["label"] = np.array(labels_of(state, state.items.take(distinct)), object)[places]
+        labels = state.item_table.labels_of(state.items.take(distinct))
+        columns["label"] = np.array(labels, object)[places]
     return columns
-
-
-def labels_of(state: ModelState, items: Any) -> list[str | None]:
-    labels = state.side.labels
-    return [labels.get(key_of(item)) for item in items] if labels else [None] * len(items)

@@ -1,6 +1,5 @@
 """Exact top-N over a table of item vectors, by row number."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -22,9 +21,6 @@ class Ranker(Protocol):
 
         A place that nothing qualifies for has row -1. `excluded` is sorted int32.
         """
-
-
-RankerMaker = Callable[[np.ndarray, int, np.ndarray | None], Ranker]
 
 
 class PanelRanker:

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from penchant.data.ids import Key, id_list, sort_key
-from penchant.errors import UnknownIdError
+from penchant.data.ids import Key
 from penchant.kernels.arrays import read_only
 from penchant.model.arguments import falls_back, known_row, list_length, paired_ids, same_length
-from penchant.model.listing import SOURCES, Lister, column_chunks, labels_of
-from penchant.model.pair_scores import explanation, unclipped_scores
-from penchant.model.ranking import nearest, nothing_seen
+from penchant.model.explaining import explanation
+from penchant.model.listing import Lister
+from penchant.model.questions import predictions
+from penchant.model.ranking import nearest
 from penchant.model.recipe import Recipe
 from penchant.model.results import Explanation, Recommendations
+from penchant.model.rules import Rules
+from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
 from penchant.model.storage import save_state
-from penchant.model.visitors import says_nothing, visitor_attributes, visitor_pairs
 from penchant.tables.times import to_microseconds
 
 
@@ -41,17 +42,8 @@ class Reader:
         A user the model knows nothing about gets the popular items, scored by their share of
         users, or `UnknownIdError` with `unknown="error"`. `time` matters to temporal models only.
         """
-        lister = Lister(
-            self._state,
-            n,
-            exclude_seen=exclude_seen,
-            exclude=exclude,
-            candidates=candidates,
-            time=time,
-            unknown=unknown,
-        )
-        lists = lister.for_users([user], np.array([self._state.users.row(user)], np.int32))
-        return self._item_list(lists.rows[0], lists.scores[0], SOURCES[lists.sources[0]])
+        rules = Rules(exclude_seen, exclude, candidates)
+        return Lister(self._state, n, rules, time=time, unknown=unknown).for_user(user)
 
     def recommend_many(
         self,
@@ -69,17 +61,9 @@ class Reader:
 
         Returns the columns user, rank, item, score and source, and label if the model has labels.
         """
-        lister = Lister(
-            self._state,
-            n,
-            exclude_seen=exclude_seen,
-            exclude=exclude,
-            candidates=candidates,
-            time=time,
-            unknown=unknown,
-            device=device,
-        )
-        chunks = list(column_chunks(lister, users))
+        rules = Rules(exclude_seen, exclude, candidates)
+        lister = Lister(self._state, n, rules, time=time, unknown=unknown, device=device)
+        chunks = list(lister.column_chunks(users))
         return {name: np.concatenate([c.pop(name) for c in chunks]) for name in list(chunks[0])}
 
     def recommend_from_history(
@@ -102,36 +86,9 @@ class Reader:
         `attributes` are for `ExplicitSGD(attributes=True)`: an unknown name is refused, and a
         value that no user had is left out.
         """
-        state = self._state
-        lister = Lister(
-            state,
-            n,
-            exclude_seen=exclude_seen,
-            exclude=exclude,
-            candidates=candidates,
-            time=time,
-            unknown=unknown,
-        )
-        items = id_list(items, "items") if values is None else paired_ids(items, "items")
-        for item in () if lister.falls_back else items:
-            known_row(state.items, "item", item)
-        pairs = visitor_pairs(state, items, values)
-        described = visitor_attributes(state, attributes)
-        seen = nothing_seen(1)
-        if exclude_seen:
-            seen = (seen[0], np.array([len(pairs)], np.int64), pairs.items)
-
-        if not says_nothing(state, pairs) and (
-            queries := state.scorer.fold_in(pairs, described, lister.time)
-        ):
-            rows, scores = lister.by_queries(queries, seen)
-            return self._item_list(rows[0], scores[0], "history" if len(pairs) else "attributes")
-        if not lister.falls_back:
-            raise UnknownIdError(
-                "The history has nothing to go on. Give an item the visitor liked."
-            )
-        rows, scores = lister.by_popularity(seen)
-        return self._item_list(rows[0], scores[0], "popular")
+        rules = Rules(exclude_seen, exclude, candidates)
+        lister = Lister(self._state, n, rules, time=time, unknown=unknown)
+        return lister.for_visitor(items, values, attributes)
 
     def predict(
         self, users: Iterable, items: Iterable, *, times: Any = None, unknown: str = "fallback"
@@ -146,8 +103,7 @@ class Reader:
         if times is not None:
             times = to_microseconds(times, "times")
             same_length(user_list, "users", times, "times")
-        scores = unclipped_scores(self._state, user_list, item_list, times, falls_back(unknown))
-        return self._state.scorer.clipped(scores)
+        return predictions(self._state, user_list, item_list, Occasion(times), falls_back(unknown))
 
     def similar_items(
         self,
@@ -161,18 +117,7 @@ class Reader:
 
         An item that no user likes or has rated has no neighbours, and is nobody's neighbour.
         """
-        state = self._state
-        filters = Lister(state, n, exclude=exclude, candidates=candidates)
-        rows, scores = nearest(
-            state.scorer.item_vectors,
-            state.audience[:, 0] > 0,
-            self.recipe.factors,
-            known_row(state.items, "item", item),
-            filters.n,
-            filters.excluded,
-            filters.candidates,
-        )
-        return self._item_list(rows, scores, "model")
+        return Lister(self._state, n, Rules(exclude=exclude, candidates=candidates)).near_item(item)
 
     def similar_users(self, user: Any, n: int = 10) -> Recommendations:
         """The users whose factors have the largest cosine to this one's, under `ids`."""
@@ -185,7 +130,7 @@ class Reader:
 
     def explain(self, user: Any, item: Any) -> Explanation:
         """How much each of the user's past items, and each other term, adds to the score."""
-        return explanation(self._state, user, item)
+        return explanation(self._state, user, item, Occasion())
 
     def history(self, user: Any) -> dict[str, np.ndarray]:
         """The user's pairs: item and value, and weight, time and label where the model has them."""
@@ -196,8 +141,8 @@ class Reader:
             columns["weight"] = pairs.weights.astype(np.float64)
         if pairs.times is not None:
             columns["time"] = pairs.times.astype("datetime64[us]")
-        if state.side.labels:
-            columns["label"] = np.array(labels_of(state, columns["item"]), object)
+        if state.item_table.labels:
+            columns["label"] = np.array(state.item_table.labels_of(columns["item"]), object)
         return columns
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -206,10 +151,12 @@ class Reader:
 
     @property
     def user_ids(self) -> np.ndarray:
+        """The id of each row of `user_factors`."""
         return read_only(self._state.users.values)
 
     @property
     def item_ids(self) -> np.ndarray:
+        """The id of each row of `item_factors`."""
         return read_only(self._state.items.values)
 
     @property
@@ -234,8 +181,8 @@ class Reader:
 
     @property
     def hidden_items(self) -> list[Key]:
-        hidden = self._state.side.hidden
-        return [hidden[key] for key in sorted(hidden, key=sort_key)]
+        """The items that are kept out of every list."""
+        return self._state.item_table.hidden_ids()
 
     @property
     def trained_until(self) -> np.datetime64 | None:
@@ -250,9 +197,3 @@ class Reader:
     def _factors(self, vectors: np.ndarray) -> np.ndarray:
         factors, scale = vectors[:, : self.recipe.factors], self._state.scorer.calibration.scale
         return read_only(factors if scale == 1 else factors * np.float32(scale**0.5))
-
-    def _item_list(self, rows: np.ndarray, scores: np.ndarray, source: str) -> Recommendations:
-        length = np.count_nonzero(rows >= 0)
-        items = self._state.items.take(rows[:length]).tolist()
-        labels = labels_of(self._state, items)
-        return Recommendations(items, scores[:length].tolist(), labels, source)

@@ -1,26 +1,49 @@
-"""Recipes by name, and as JSON for model files and recipe files."""
+"""The list of families, and their recipes by name and as JSON. This imports no Numba."""
 
 from dataclasses import asdict
+from pkgutil import resolve_name
 from typing import Any
 
 from penchant.errors import SettingsError
-from penchant.families.least_squares.recipes import EALS, ExplicitALS, ImplicitALS
-from penchant.families.sgd.recipe import ExplicitSGD
-from penchant.model.recipe import Recipe, specs_of
+from penchant.model.family import Family
+from penchant.model.recipe import Recipe, specs_of, traits_of
 
-KINDS: dict[str, type[Recipe]] = {
-    kind.__name__: kind for kind in (EALS, ImplicitALS, ExplicitALS, ExplicitSGD)
-}
+_BUILT_IN = ("least_squares", "sgd")  # folders of `penchant.families`
 
-# The names that `--model` takes.
-PRESETS: dict[str, Recipe] = {
-    "eals": EALS(),
-    "ials": ImplicitALS(),
-    "als": ExplicitALS(),
-    "sgd": ExplicitSGD(),
-    "svdpp": ExplicitSGD(history=True),
-    "timesvdpp": ExplicitSGD(history=True, temporal=True),
-}
+KINDS: dict[str, type[Recipe]] = {}  # by the name that a model file holds
+PRESETS: dict[str, Recipe] = {}  # by the name that `--model` takes
+_FAMILIES: dict[type[Recipe], Family] = {}
+
+
+def register(family: Family) -> None:
+    PRESETS.update(family.presets)
+    for kind in map(type, family.presets.values()):
+        KINDS[kind.__name__], _FAMILIES[kind] = kind, family
+
+
+for _folder in _BUILT_IN:
+    register(resolve_name(f"penchant.families.{_folder}:FAMILY"))
+
+DEFAULT_RECIPE = PRESETS["eals"]
+
+
+def family_of(recipe: Recipe) -> Family:
+    return _FAMILIES[type(recipe)]
+
+
+def require_backend(recipe: Recipe, backend: str) -> None:
+    """Refuse a recipe that cannot train on "gpu" or "spark"."""
+    traits, name = traits_of(recipe), type(recipe).__name__
+    if backend in traits.backends:
+        return
+    able = [type(each).__name__ for each in PRESETS.values() if backend in traits_of(each).backends]
+    kinds = " and ".join(filter(None, [", ".join(able[:-1]), able[-1]]))
+    where, remedy = {
+        "gpu": ("The GPU", 'use device="cpu" (--device cpu)'),
+        "spark": ("Spark", "use pc.fit on one machine"),
+    }[backend]
+    usual = f"{where} trains {kinds}, not {name}. Choose one of those"
+    raise SettingsError(f"{traits.refusals.get(backend, usual)}, or {remedy}.")
 
 
 def checked_recipe(recipe: object) -> Recipe:

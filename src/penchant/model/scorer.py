@@ -1,4 +1,4 @@
-"""The one score: `offset(user, time) + query(user, time) . item_vector`."""
+"""What a family supplies to score items: `offset + query . item_vector` for each question."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -7,11 +7,30 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from penchant.data.pairs import Pairs
+from penchant.kernels.ranking import pair_products
 from penchant.model.archive import Members
 from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.model.weighting import Calibration
 
 Attributes = Mapping[str, str]
+
+
+class Occasion(NamedTuple):
+    """When scores are asked for, and for what kind of list."""
+
+    times: np.ndarray | None = None  # microseconds, one for each query
+    exclude_seen: bool = True
+
+    def part(self, which: slice | np.ndarray) -> "Occasion":
+        return self if self.times is None else self._replace(times=self.times[which])
+
+
+class Asker(NamedTuple):
+    """One user or visitor, with all that is known of them."""
+
+    row: int  # -1 if nothing was learned about them
+    pairs: Pairs
+    attributes: Attributes
 
 
 class Queries(NamedTuple):
@@ -43,16 +62,16 @@ class Scorer(ABC):
     columns: int  # the leading columns of `item_vectors` that a query meets
 
     @abstractmethod
-    def queries(self, rows: np.ndarray, times: np.ndarray | None) -> Queries:
-        """`times` holds microseconds for each row."""
+    def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
+        """A query for each user, from what was learned about them."""
 
     @abstractmethod
-    def fold_in(self, pairs: Pairs, attributes: Attributes, time: int | None) -> Queries | None:
-        """One query for a visitor, or None if nothing given is of use."""
+    def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
+        """One query worked out from the asker's pairs and attributes; None if none is of use."""
 
     @abstractmethod
-    def explain(self, row: int, pairs: Pairs, attributes: Attributes, item: int) -> Breakdown:
-        """For a warm user, or with row -1 for one whom `fold_in` serves from attributes."""
+    def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
+        """Split the score that `queries` gives a warm user, or `fold_in` anyone else."""
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
@@ -64,6 +83,17 @@ class Scorer(ABC):
         cls, recipe: Recipe, calibration: Calibration, members: Members, users: int, items: int
     ) -> Self:
         """The reverse of `arrays`. Kernels check no bounds, so this checks every index."""
+
+    def products(self, queries: Queries, items: np.ndarray) -> np.ndarray:
+        """Each query's product with its own item, to the same bits as in a list. -1 is unknown."""
+        vectors, products = self.item_vectors[items], np.empty(len(items), np.float32)
+        vectors[items < 0] = self.blank_item()
+        pair_products(queries.vectors, vectors, products)
+        return products
+
+    def product_table(self, queries: Queries, items: np.ndarray | slice) -> np.ndarray:
+        """Every query's product with each of `items`, as [query, item]."""
+        return queries.vectors @ self.item_vectors[items][:, : self.columns].T
 
     def blank_item(self) -> np.ndarray:
         """The vector of an item that is not known."""

@@ -7,33 +7,27 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key
 from penchant.data.pairs import History
-from penchant.model.ranking import NO_ROWS, PanelRanker, Ranker
+from penchant.model.items import ItemTable
+from penchant.model.ranking import PanelRanker, Ranker
 from penchant.model.scorer import Attributes, Scorer
-
-
-@dataclass(eq=False)
-class SideData:
-    """What is known beside the events, by canonical id. An id need not have a row."""
-
-    labels: dict[Key, str] = field(default_factory=dict)
-    exposure: dict[Key, float] = field(default_factory=dict)
-    attributes: dict[Key, Attributes] = field(default_factory=dict)
-    hidden: dict[Key, Key] = field(default_factory=dict)  # to the id as it is handed back
-    event_values: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class ModelState:
     users: IdIndex
-    items: IdIndex
+    item_table: ItemTable
     history: History
     scorer: Scorer
-    audience: np.ndarray  # float32 [item, 1]: users who endorse the item
-    side: SideData
-    losses: tuple[float, ...]
-    trained_until: int | None  # microseconds
+    losses: tuple[float, ...] = ()
+    trained_until: int | None = None  # microseconds
+    attributes: dict[Key, Attributes] = field(default_factory=dict)  # of users, with a row or not
+    event_values: dict[str, float] = field(default_factory=dict)
     # Flat arrays that online learning needs to carry on from here. The file keeps them as they are.
     carried: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def items(self) -> IdIndex:
+        return self.item_table.ids
 
     @cached_property
     def ranker(self) -> Ranker:
@@ -41,21 +35,22 @@ class ModelState:
 
     @cached_property
     def popular_ranker(self) -> Ranker:
-        return PanelRanker(self.audience, 1)
-
-    @cached_property
-    def hidden_rows(self) -> np.ndarray:
-        return self.item_rows(list(self.side.hidden)) if self.side.hidden else NO_ROWS
-
-    def item_rows(self, ids: list | np.ndarray) -> np.ndarray:
-        """The sorted, distinct rows of those ids that are known."""
-        rows = np.unique(self.items.rows(ids))
-        return rows[rows >= 0]
+        return PanelRanker(self.item_table.audience, 1)
 
     def warm(self, rows: np.ndarray) -> np.ndarray:
+        """Whether anything was learned about each of these users. Row -1 is an unknown one."""
         known = rows >= 0
         known[known] = self.scorer.warm_users[rows[known]]
         return known
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "users": len(self.users),
+            "items": len(self.items),
+            "pairs": len(self.history),
+            "labels": len(self.item_table.labels),
+            "hidden": len(self.item_table.hidden),
+        }
 
     @property
     def user_share(self) -> np.float32:

@@ -2,21 +2,20 @@
 
 import json
 import math
-import os
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from penchant.data.ids import IdIndex, Key, key_of
+from penchant.data.ids import IdIndex, Key
 from penchant.data.pairs import History, Pairs
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
-from penchant.model.archive import Members, open_archive, require, write_archive
-from penchant.model.family import scorer_kind
+from penchant.model.archive import Members, Place, open_archive, require, write_archive
+from penchant.model.items import ItemTable
 from penchant.model.packing import pack_ids, pack_texts, unpack_ids, unpack_keys, unpack_texts
-from penchant.model.registry import recipe_from_json, recipe_to_json
+from penchant.model.registry import family_of, recipe_from_json, recipe_to_json
 from penchant.model.scorer import Attributes
-from penchant.model.state import ModelState, SideData
+from penchant.model.state import ModelState
 from penchant.model.weighting import Calibration
 from penchant.version import __version__
 
@@ -26,58 +25,48 @@ _TIME_RANGE = 2**62  # the difference of two times fits in 64 bits
 _LARGEST_SUM = MAX_VALUE * 2**40
 
 
-def save_state(state: ModelState, path: str | os.PathLike[str]) -> None:
-    side, pairs = state.side, state.history.pairs
+def save_state(state: ModelState, place: Place) -> None:
     header = {
         "written_by": __version__,
         "recipe": recipe_to_json(state.scorer.recipe),
         "calibration": asdict(state.scorer.calibration),
-        "counts": {
-            "users": len(state.users),
-            "items": len(state.items),
-            "pairs": len(pairs),
-            "labels": len(side.labels),
-            "hidden": len(side.hidden),
-        },
+        "counts": state.counts(),
         "losses": state.losses,
         "trained_until": state.trained_until,
-        "event_values": side.event_values,
+        "event_values": state.event_values,
     }
     arrays = {
         **pack_ids("users", state.users.values),
-        **pack_ids("items", state.items.values),
+        **state.item_table.arrays(),
         **pack_history("history", state.history),
-        "audience": state.audience,
         **state.scorer.arrays(),
-        **pack_ids("labels.ids", side.labels),
-        **pack_texts("labels", side.labels.values()),
-        **pack_ids("exposure.ids", side.exposure),
-        "exposure": np.array(list(side.exposure.values()), np.float64),
-        **pack_ids("attributes.ids", side.attributes),
-        **pack_texts("attributes", (json.dumps(dict(each)) for each in side.attributes.values())),
-        **pack_ids("hidden", side.hidden.values()),
+        **pack_ids("attributes.ids", state.attributes),
+        **pack_texts("attributes", (json.dumps(dict(each)) for each in state.attributes.values())),
         **{_CARRIED + name: array for name, array in state.carried.items()},
     }
-    write_archive(path, header, arrays)
+    write_archive(place, header, arrays)
 
 
-def load_state(path: str | os.PathLike[str]) -> ModelState:
-    with open_archive(path) as members:
+def load_state(place: Place) -> ModelState:
+    with open_archive(place) as members:
         header = members.header
         recipe = recipe_from_json(header["recipe"])
-        users, items = IdIndex(unpack_ids(members, "users")), IdIndex(unpack_ids(members, "items"))
-        require(len(items), "it has no items")
+        users, item_table = IdIndex(unpack_ids(members, "users")), ItemTable.restore(members)
+        sizes = len(users), len(item_table.ids)
+        require(len(item_table.ids), "it has no items")
         calibration = checked_calibration(header["calibration"])
         newest = header["trained_until"]
+        event_values = {name: float(value) for name, value in header["event_values"].items()}
+        require(all(map(math.isfinite, event_values.values())), "an event value is not finite")
         return ModelState(
             users,
-            items,
-            unpack_history(members, "history", len(users), len(items)),
-            scorer_kind(recipe).restore(recipe, calibration, members, len(users), len(items)),
-            members.array("audience", np.float32, (len(items), 1), low=0),
-            _unpack_side(members),
+            item_table,
+            unpack_history(members, "history", *sizes),
+            family_of(recipe).load("scorer").restore(recipe, calibration, members, *sizes),
             tuple(map(float, header["losses"])),
             None if newest is None else checked_time(newest),
+            _unpack_attributes(members),
+            event_values,
             {
                 name.removeprefix(_CARRIED): members.array(name)
                 for name in members.names
@@ -128,20 +117,6 @@ def checked_calibration(described: dict[str, Any]) -> Calibration:
         "its rating scale is out of range",
     )
     return calibration
-
-
-def _unpack_side(members: Members) -> SideData:
-    labelled, exposed = unpack_keys(members, "labels.ids"), unpack_keys(members, "exposure.ids")
-    exposure = members.array("exposure", np.float64, (len(exposed),), low=0).tolist()
-    event_values = {name: float(value) for name, value in members.header["event_values"].items()}
-    require(all(map(math.isfinite, event_values.values())), "an event value is not finite")
-    return SideData(
-        labels=dict(zip(labelled, unpack_texts(members, "labels", len(labelled)), strict=True)),
-        exposure=dict(zip(exposed, exposure, strict=True)),
-        attributes=_unpack_attributes(members),
-        hidden={key_of(each): each for each in unpack_ids(members, "hidden").tolist()},
-        event_values=event_values,
-    )
 
 
 def _unpack_attributes(members: Members) -> dict[Key, Attributes]:

@@ -10,7 +10,7 @@ from penchant.data.pairs import Pairs
 from penchant.errors import DataError
 from penchant.kernels.events import merge_events
 from penchant.model.arguments import same_length
-from penchant.model.recipe import predicts_ratings
+from penchant.model.recipe import predicts_ratings, traits_of
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
 from penchant.tables.numbers import checked_values
@@ -27,7 +27,7 @@ def visitor_pairs(state: ModelState, items: Any, values: Any) -> Pairs:
     else:
         values = np.ones(len(rows))
         if predicts_ratings(recipe) and len(rows):
-            if not getattr(recipe, "history", False):
+            if not traits_of(recipe).uses_browsing:
                 raise DataError(
                     "This model predicts ratings. Give the visitor's ratings as values."
                 )
@@ -43,12 +43,12 @@ def visitor_pairs(state: ModelState, items: Any, values: Any) -> Pairs:
 def visitor_attributes(state: ModelState, attributes: object) -> Attributes:
     """A name that no user has is refused. A new value is not: visitors do bring those."""
     checked = {} if attributes is None else checked_attributes(attributes)
-    if checked and not getattr(state.scorer.recipe, "attributes", False):
+    if checked and not traits_of(state.scorer.recipe).uses_attributes:
         raise DataError(
             "This model does not use attributes. Leave them out, or fit "
             "ExplicitSGD(attributes=True) on data with user attributes."
         )
-    described = state.side.attributes.values()
+    described = state.attributes.values()
     for name in checked:
         if not any(name in each for each in described):
             names = sorted({known for each in described for known in each})
@@ -57,13 +57,6 @@ def visitor_attributes(state: ModelState, attributes: object) -> Attributes:
                 f"It has {', '.join(map(repr, names)) or 'none':.400}."
             )
     return checked
-
-
-def says_nothing(state: ModelState, pairs: Pairs) -> bool:
-    """Whether an implicit visitor likes only items that nobody else does, whose factors are 0."""
-    if predicts_ratings(state.scorer.recipe):
-        return False
-    return not state.audience[pairs.items[pairs.values > 0]].any()
 
 
 def checked_attributes(attributes: object) -> Attributes:

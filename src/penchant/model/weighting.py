@@ -1,22 +1,16 @@
-"""How a recipe weighs pairs, missing cells and rows."""
+"""Turning pairs into the weights and targets that a model learns from."""
 
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from penchant.data.pairs import Pairs, decay_rate
-from penchant.errors import DataError
-from penchant.families.least_squares.recipes import EALS, Implicit, LeastSquares
 from penchant.kernels import events
-from penchant.kernels.problems import constant
-from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings, traits_of
 from penchant.parallel import Workers, spans
 
 _FORMS = {"binary": events.BINARY, "linear": events.LINEAR, "log": events.LOG}
 _BLOCK = 2**17  # pairs handled at once, which bounds the float64 copies
-
-AnyRecipe = TypeVar("AnyRecipe", bound=Recipe)
 
 
 @dataclass(frozen=True)
@@ -34,11 +28,9 @@ class Calibration:
 
 
 def rule_of(recipe: Recipe, calibration: Calibration) -> events.Rule:
-    form, alpha, epsilon = events.RATING, 0.0, 1.0
-    if isinstance(recipe, Implicit):
-        form, alpha, epsilon = _FORMS[recipe.confidence], recipe.alpha, recipe.epsilon or 1.0
+    form, alpha, epsilon = traits_of(recipe).confidence
     return events.Rule(
-        form,
+        events.RATING if predicts_ratings(recipe) else _FORMS[form],
         alpha,
         epsilon,
         decay_rate(recipe.half_life_days),
@@ -130,47 +122,5 @@ def rating_calibration(
     """From the weighted mean and variance of the ratings."""
     varies = highest > lowest and variance > 0
     scale = max(variance**0.5, 1e-6 * (highest - lowest)) if varies else abs(mean) or 1.0
-    centre = mean if getattr(recipe, "biases", False) else 0.0
+    centre = mean if traits_of(recipe).has_biases else 0.0
     return Calibration(newest, mean, centre, scale, float(mean_weight), lowest, highest)
-
-
-def typical_value(pairs: Pairs) -> float:
-    """The median size of the values that are not zero."""
-    sizes = np.abs(pairs.values)
-    sizes.sort()  # quicker than a partition where, as with counts, most are equal
-    zeros = sizes.searchsorted(sizes.dtype.type(0), side="right")
-    return float(sizes[(zeros + len(sizes) - 1) // 2])
-
-
-def needs_typical_value(recipe: Recipe) -> bool:
-    return isinstance(recipe, Implicit) and recipe.confidence == "log" and recipe.epsilon is None
-
-
-def resolved(recipe: AnyRecipe, *, items: int, typical: float | None) -> AnyRecipe:
-    """The recipe with the settings that were left to the data filled in."""
-    filled: dict[str, float] = {}
-    if typical is not None and needs_typical_value(recipe):
-        filled["epsilon"] = min(max(typical / 10, 1e-12), 1e12)
-    if isinstance(recipe, EALS) and recipe.missing_weight is None:
-        filled["missing_weight"] = min(512.0, 0.15 * items)
-    return replace(recipe, **filled)  # type: ignore[arg-type]
-
-
-def popularity_powers(recipe: EALS, frequencies: np.ndarray) -> np.ndarray:
-    return frequencies.astype(np.float64) ** recipe.popularity_exponent
-
-
-def missing_weights(recipe: LeastSquares, frequencies: np.ndarray) -> np.ndarray:
-    """The weight of each item's missing cells, given its users or its exposure; or a constant."""
-    if not isinstance(recipe, EALS):
-        return constant(0 if predicts_ratings(recipe) else 1)
-    powers = popularity_powers(recipe, frequencies)
-    if not powers.any():
-        raise DataError("Every item's exposure is 0. Give at least one item a positive exposure.")
-    return (recipe.missing_weight * powers / powers.sum()).astype(np.float32)
-
-
-def row_penalties(recipe: LeastSquares, counts: np.ndarray | int) -> np.ndarray:
-    """The penalty of rows with these numbers of observed pairs."""
-    growth = np.maximum(counts, 1) ** recipe.regularization_exponent
-    return (recipe.regularization * growth).astype(np.float32)

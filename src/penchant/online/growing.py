@@ -5,18 +5,10 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key, key_of
-from penchant.kernels.arrays import aligned_zeros
+from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.incremental import replace_vectors
 from penchant.kernels.ranking import PANEL, Panels
 from penchant.model.ranking import PanelRanker
-
-
-def aligned_copy(array: np.ndarray, rows: int | None = None) -> np.ndarray:
-    """With zero rows added up to `rows`. Those take no memory until they are written."""
-    shape = (len(array) if rows is None else rows, *array.shape[1:])
-    copy = aligned_zeros(*shape, dtype=array.dtype)  # type: ignore[arg-type]
-    copy[: len(array)] = array
-    return copy
 
 
 class GrowingArrays:

@@ -84,6 +84,9 @@ class GrowingHistory:
     def ledger(self) -> Ledger:
         return Ledger(self.by_user.lists, self.by_item.lists, self._items["audience"], self.count)
 
+    def __len__(self) -> int:
+        return int(self.count[0])
+
     def size(self, row: int) -> int:
         return int(self.by_user.lists.heads["length"][row]) if row >= 0 else 0
 

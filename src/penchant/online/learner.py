@@ -25,14 +25,17 @@ class LiveParts(NamedTuple):
 
 
 class Learner(ABC):
-    """Keeps its parameters as columns of the model's two tables, and changes them in place."""
+    """Keeps its parameters as columns of the model's two tables, and changes them in place.
+
+    A family's class is called with the frozen state to start from, and the `LiveParts`.
+    """
 
     scorer: Scorer  # reads the parameters as they stand
     events_per_turn: int  # between readers' turns: a millisecond or two of work
 
     @abstractmethod
     def follow_tables(self, first_user: int, first_item: int) -> None:
-        """The tables have changed length. Rows from these on are new, and hold zeros."""
+        """Take new views of the tables, whose length changed. Rows from these on are new zeros."""
 
     @abstractmethod
     def reserve(self, longest: int) -> None:
@@ -44,20 +47,20 @@ class Learner(ABC):
 
     @abstractmethod
     def refresh_items(self, rows: np.ndarray) -> None:
-        """These items have lost a pair."""
+        """Recompute these items' factors after one of their pairs was removed."""
 
     @abstractmethod
     def frozen(self) -> tuple[Scorer, dict[str, np.ndarray]]:
         """A copy of the scorer, and what else a snapshot must carry."""
 
     def drop_user(self, row: int) -> None:  # noqa: B027
-        """The row is about to be removed from the users' table."""
+        """Take the user out of any sums, just before their row is removed."""
 
     def follow_attributes(self, row: int, old: Attributes, new: Attributes) -> None:  # noqa: B027
-        """A user's attributes have changed. The row is -1 if they have none."""
+        """Rescore a user whose attributes changed. The row is -1 for one with no events."""
 
     def drop_unheld_values(self) -> None:  # noqa: B027
-        """A user has been forgotten, and an attribute value such as an address could name them."""
+        """Erase the attribute values that no user has now: an address could name someone."""
 
 
 def empty_gathered(longest: int) -> Gathered:

@@ -2,14 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from penchant.data.ids import Key, id_list, key_of
+from penchant.data.ids import id_list, key_of
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
@@ -17,16 +16,15 @@ from penchant.kernels.arrays import read_only
 from penchant.limits import MAX_WEIGHT
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
-from penchant.model.recipe import Spec, predicts_ratings
+from penchant.model.recipe import Spec, predicts_ratings, traits_of
 from penchant.model.state import ModelState
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import CheckedEvents, Checker, checked_ids, checked_labels
 from penchant.online.locking import SharedLock
-from penchant.online.precompiling import warm_up
 from penchant.online.refitting import refitted
 from penchant.online.saved_arrays import carried_array
-from penchant.online.searching import matches
 from penchant.online.state import LiveState
+from penchant.pickling import model_from_pickle
 
 NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, int(MAX_WEIGHT))
 IMPLICIT_WEIGHT, RATING_WEIGHT = 4.0, 1.0
@@ -67,7 +65,7 @@ class OnlineModel(Reader):
         start = state_of(model.snapshot() if isinstance(model, OnlineModel) else model)
         super().__init__(LiveState(start, _chosen_weight(start, new_event_weight)))
         dated = (start.trained_until or 0) > _FIRST_REAL_TIME
-        self._checker = Checker(predicts_ratings(self.recipe), self._state.side.event_values, dated)
+        self._checker = Checker(predicts_ratings(self.recipe), self._state.event_values, dated)
         self._lock = SharedLock()
         self._turn = threading.RLock()  # a writer keeps it through a whole batch or refit
 
@@ -105,19 +103,19 @@ class OnlineModel(Reader):
         """Keep items out of every list. They still inform the model, and need not be known yet."""
         checked = np.array(checked_ids(items, "items"), object).tolist()
         with self._turn, self._lock.writing:
-            self._state.hide(checked)
+            self._state.item_table.hide(checked)
 
     def unhide(self, items: Iterable) -> None:
         """Let hidden items into lists again."""
         checked = np.array(checked_ids(items, "items"), object).tolist()
         with self._turn, self._lock.writing:
-            self._state.unhide(checked)
+            self._state.item_table.unhide(checked)
 
     def set_labels(self, mapping: Mapping[Any, str | None]) -> None:
         """Give labels to items, known or not. None or empty text removes a label."""
         labels = checked_labels(mapping)
         with self._turn, self._lock.writing:
-            self._state.set_labels(labels)
+            self._state.item_table.set_labels(labels)
 
     def set_attributes(self, user: Any, mapping: Mapping[str, Any]) -> None:
         """Replace a user's attributes, which `ExplicitSGD(attributes=True)` scores by."""
@@ -169,14 +167,11 @@ class OnlineModel(Reader):
     item_ids = _copied(Reader.item_ids)
     user_factors = _copied(Reader.user_factors)
     item_factors = _copied(Reader.item_factors)
+    hidden_items = property(_locked(Reader.hidden_items.fget))  # type: ignore[attr-defined]
 
-    @property
-    def hidden_items(self) -> list[Key]:
-        with self._lock.reading:
-            return super().hidden_items
-
-    def __reduce__(self) -> tuple[type, tuple[Model]]:
-        return OnlineModel, (self.snapshot(),)
+    def __reduce__(self) -> tuple[Any, ...]:
+        _, (content, _) = self.snapshot().__reduce__()
+        return model_from_pickle, (content, True)
 
     def _refit(self, *, threads: int | None, progress: bool | None) -> None:
         with self._turn:
@@ -189,19 +184,13 @@ class OnlineModel(Reader):
         """Take over the side tables that come with events."""
         with self._lock.writing:
             state = self._state
-            state.set_labels(dict(log.labels or {}))
-            if state.side.exposure:
-                state.side.exposure.update(log.exposure or {})
-            if (table := log.attributes) and getattr(self.recipe, "attributes", False):
+            state.item_table.set_labels(log.labels or {})
+            if state.item_table.exposure:
+                state.item_table.exposure.update(log.exposure or {})
+            if (table := log.attributes) and traits_of(self.recipe).uses_attributes:
                 for user, *cells in zip(table.users.values, *table.columns.values(), strict=True):
                     given = dict(zip(table.columns, cells, strict=True))
                     state.set_attributes(key_of(user), {k: v for k, v in given.items() if v})
-
-    # The rest is for the server.
-
-    def _check(self, events: Sequence[Mapping[str, Any]]) -> CheckedEvents:
-        """Raises `BadEvent` for the first bad one."""
-        return self._checker.records(events)
 
     def _apply(self, batch: CheckedEvents) -> None:
         with self._turn:
@@ -211,38 +200,6 @@ class OnlineModel(Reader):
                 with self._lock.writing:
                     self._state.learn(part)
             self._state.tidy()
-
-    @contextmanager
-    def _reading(self) -> Iterator[LiveState]:
-        with self._lock.reading:
-            yield self._state
-
-    def _counts(self) -> dict[str, int]:
-        with self._reading() as state:
-            return {
-                "users": len(state.users),
-                "items": len(state.items),
-                "pairs": int(state.history.count[0]),
-                "labels": len(state.side.labels),
-                "hidden": len(state.side.hidden),
-            }
-
-    def _labels(self) -> dict[Key, str]:
-        with self._reading() as state:
-            return dict(state.side.labels)
-
-    def _search(self, side: str, text: str, limit: int) -> list[tuple[Key, str | None, int]]:
-        """(id, label, number of pairs) of each "user" or "item" found. Learning does not wait."""
-        with self._reading() as state:
-            users = side == "user"
-            ids = (state.users if users else state.items).values.copy()
-            pool = state.history.by_user if users else state.history.by_item
-            sizes, labels = pool.lists.heads["observed"].copy(), {} if users else self._labels()
-        return matches(ids, sizes, labels, text, limit)
-
-    def _warm_up(self) -> None:
-        """Compile every kernel that serving needs. This model does not change."""
-        warm_up(self.recipe, OnlineModel)
 
 
 def _chosen_weight(start: ModelState, given: object) -> float:

@@ -1,21 +1,20 @@
 """Compiling kernels ahead of the first request, by using a toy model of the same recipe."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from penchant.data.ids import IdIndex
 from penchant.data.interactions import Interactions
 from penchant.data.log import AttributeTable, EventLog
-from penchant.model.frozen import Model
-from penchant.model.recipe import Recipe
+from penchant.model.recipe import Recipe, traits_of
+from penchant.online.hosted import HostedModel
 from penchant.tables.dates import MICROSECONDS_A_DAY
 from penchant.training.fitting import fit
 
 
-def warm_up(recipe: Recipe, go_online: Callable[[Model], Any]) -> None:
+def precompile(recipe: Recipe) -> None:
+    """Compile every kernel that serving this recipe needs."""
     ids, rows = IdIndex(np.arange(3)), np.arange(6, dtype=np.int32)
     log = EventLog(
         ids,
@@ -26,7 +25,7 @@ def warm_up(recipe: Recipe, go_online: Callable[[Model], Any]) -> None:
         times=rows.astype(np.int64) * MICROSECONDS_A_DAY,
         attributes=AttributeTable(ids, {"group": np.array(["a", "a", "b"], object)}),
     )
-    live = go_online(fit(Interactions(log), replace(recipe, epochs=2), threads=1, progress=False))
+    live = HostedModel(fit(Interactions(log), replace(recipe, epochs=2), threads=1, progress=False))
     live.update(np.arange(20), np.arange(20) % 5, values=np.ones(20))  # enough to fill a pool
     live.hide([4])
     live.set_attributes(1, {"group": "b"})
@@ -35,9 +34,9 @@ def warm_up(recipe: Recipe, go_online: Callable[[Model], Any]) -> None:
         live.recommend(user)
         live.recommend(user, exclude=[0], candidates=[1, 2], time=0)
         live.predict([user], [1])
-    described = {"group": "a"} if getattr(recipe, "attributes", False) else None
+    described = {"group": "a"} if traits_of(recipe).uses_attributes else None
     live.recommend_from_history([1, 2], values=[1, 2], attributes=described)
     live.similar_items(1)
     live.similar_users(1)
     live.explain(1, 1)
-    live._refit(threads=1, progress=False)
+    live.refit_with(threads=1, progress=False)

@@ -8,7 +8,6 @@ import numpy as np
 from penchant.data.ids import key_of
 from penchant.data.pairs import History
 from penchant.model.frozen import Model, state_of
-from penchant.online.state import copied_side
 from penchant.training.epochs import Epoch
 from penchant.training.fitting import train
 from penchant.training.training_set import TrainingSet
@@ -23,13 +22,14 @@ def refitted(
 ) -> Model:
     """Warm-started, with new events back at their plain weight. `snapshot` is left alone."""
     start = state_of(snapshot)
-    side = copied_side(start.side)
-    if side.exposure:
+    items = start.item_table.copy(start.items, start.item_table.audience)
+    if known := items.exposure:
         keys = [key_of(item) for item in start.items.values.tolist()]
-        usual = float(np.mean([side.exposure[key] for key in keys if key in side.exposure] or [1]))
-        side.exposure = dict.fromkeys(keys, usual) | side.exposure
+        usual = float(np.mean([known[key] for key in keys if key in known] or [1]))
+        items.exposure = dict.fromkeys(keys, usual) | known
     history = History(start.history.offsets, replace(start.history.pairs, boosts=None))
-    data = TrainingSet(start.users, start.items, history, side, start.trained_until)
+    facts = start.trained_until, start.attributes, start.event_values
+    data = TrainingSet(start.users, items, history, *facts)
     model = train(
         data, snapshot.recipe, threads=threads, start=start, on_epoch=on_epoch, progress=progress
     )

@@ -1,16 +1,12 @@
 """A model's state that changes in place. Callers check the input and hold the lock."""
 
-from dataclasses import fields
-
 import numpy as np
 
 from penchant.data.ids import Key, id_hash, key_of
-from penchant.families.least_squares.learner import LeastSquaresLearner
-from penchant.families.sgd.learner import SgdLearner
-from penchant.families.sgd.recipe import ExplicitSGD
 from penchant.kernels.ledger import Events
+from penchant.model.registry import family_of
 from penchant.model.scorer import Attributes
-from penchant.model.state import ModelState, SideData
+from penchant.model.state import ModelState
 from penchant.model.weighting import rule_of
 from penchant.online.checking import NO_TIME, CheckedEvents
 from penchant.online.growing import GrowingArrays, GrowingIds, GrowingRanker
@@ -32,26 +28,28 @@ class LiveState(ModelState):
         self.new_event_weight = new_event_weight
         self._tables = users, items = (
             GrowingArrays(hashes=start.users.hashes()),
-            GrowingArrays(hashes=start.items.hashes(), audience=start.audience),
+            GrowingArrays(hashes=start.items.hashes(), audience=start.item_table.audience),
         )
         rule = rule_of(start.scorer.recipe, start.scorer.calibration)
         history = GrowingHistory(start.history, users, items, rule)
         for name, table in (("pending_users", users), ("pending_items", items)):
             pending = carried_array(start.carried, name, np.int32, table.count, 0, 2**31 - 1)
             table["heads"]["pending"] = 0 if pending is None else pending
-        ids, side = (GrowingIds(start.users), GrowingIds(start.items)), copied_side(start.side)
-        kind = SgdLearner if isinstance(start.scorer.recipe, ExplicitSGD) else LeastSquaresLearner
-        self.learner: Learner = kind(start, LiveParts(users, items, *ids, history, side.attributes))
+        ids, attributes = (GrowingIds(start.users), GrowingIds(start.items)), dict(start.attributes)
+        make_learner = family_of(start.scorer.recipe).load("learner")
+        self.learner: Learner = make_learner(
+            start, LiveParts(users, items, *ids, history, attributes)
+        )
         super().__init__(
-            *ids,
+            ids[0],
+            start.item_table.copy(ids[1], items["audience"]),
             history,  # type: ignore[arg-type]
             self.learner.scorer,
-            items["audience"],
-            side,
             start.losses,
             start.trained_until,
+            attributes,
+            start.event_values,
         )
-        self.hidden_rows = self.item_rows(list(self.side.hidden))
         self._sort_rankers()
         self._follow_tables(users.count, items.count)
 
@@ -91,33 +89,14 @@ class LiveState(ModelState):
         self.set_attributes(user, {})
         self.learner.drop_unheld_values()
 
-    def hide(self, items: list[Key]) -> None:
-        rows = self.items.known_rows(items)
-        for item, row in zip(items, rows, strict=True):
-            spelling = item if row < 0 else self.items.values[row : row + 1].tolist()[0]
-            self.side.hidden.setdefault(key_of(item), spelling)
-        self.hidden_rows = np.union1d(self.hidden_rows, self.item_rows(items))
-
-    def unhide(self, items: list[Key]) -> None:
-        for item in items:
-            self.side.hidden.pop(key_of(item), None)
-        self.hidden_rows = np.setdiff1d(self.hidden_rows, self.item_rows(items))
-
-    def set_labels(self, labels: dict[Key, str | None]) -> None:
-        for item, label in labels.items():
-            if label is None:
-                self.side.labels.pop(item, None)
-            else:
-                self.side.labels[item] = label
-
     def set_attributes(self, user: Key, attributes: Attributes) -> None:
-        old = self.side.attributes.get(user, {})
+        old = self.attributes.get(user, {})
         if attributes == old:
             return
         if attributes:
-            self.side.attributes[user] = attributes
+            self.attributes[user] = attributes
         else:
-            del self.side.attributes[user]
+            del self.attributes[user]
         self.learner.follow_attributes(self.users.row(user), old, attributes)
 
     def frozen(self) -> ModelState:
@@ -125,13 +104,13 @@ class LiveState(ModelState):
         users, items = (table["heads"]["pending"].astype(np.int32) for table in self._tables)
         return ModelState(
             self.users.frozen(),
-            self.items.frozen(),
+            self.item_table.copy(self.items.frozen(), self.item_table.audience.copy()),
             self.history.frozen(),
             scorer,
-            self.audience.copy(),
-            copied_side(self.side),
             self.losses,
             self.trained_until,
+            dict(self.attributes),
+            self.event_values,
             {
                 "new_event_weight": np.array([self.new_event_weight]),
                 "pending_users": users,
@@ -162,11 +141,11 @@ class LiveState(ModelState):
         if items:
             self.ranker.grow(len(self.items))
             self.popular_ranker.grow(len(self.items))
-            if hidden := [key for key in items if key in self.side.hidden]:
-                self.hidden_rows = np.union1d(self.hidden_rows, self.item_rows(hidden))
+            if hidden := [key for key in items if key in self.item_table.hidden]:
+                self.item_table.hide(hidden)  # now that they have rows
 
     def _follow_tables(self, first_user: int, first_item: int) -> None:
-        self.audience = self._tables[1]["audience"]
+        self.item_table.audience = self._tables[1]["audience"]
         self.history.by_user.follow_table()
         self.history.by_item.follow_table()
         self.learner.follow_tables(first_user, first_item)
@@ -184,17 +163,13 @@ class LiveState(ModelState):
 
     def _sort_rankers(self) -> None:
         self.ranker = GrowingRanker(self.scorer.item_vectors, self.scorer.columns)
-        self.popular_ranker = GrowingRanker(self.audience, 1)
+        self.popular_ranker = GrowingRanker(self.item_table.audience, 1)
         self._reranked = 0
 
     def _rerank(self, items: np.ndarray) -> None:
         self._reranked += len(items)
         self.ranker.refresh(self.scorer.item_vectors, items)
-        self.popular_ranker.refresh(self.audience, items)
-
-
-def copied_side(side: SideData) -> SideData:
-    return SideData(**{each.name: dict(getattr(side, each.name)) for each in fields(side)})
+        self.popular_ranker.refresh(self.item_table.audience, items)
 
 
 def _as_list(ids: list[Key] | np.ndarray) -> list[Key]:

@@ -11,7 +11,7 @@ from penchant.data.ids import Key
 from penchant.model.frozen import Model, load, state_of
 from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.errors import StateError
 from penchant.server.limits import MAX_HOURS_AHEAD
 from penchant.server.settings import Settings
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 _CHUNK = 10_000
 
 
-def recover(folder: Folder, settings: Settings) -> tuple[OnlineModel, Mark, int]:
+def recover(folder: Folder, settings: Settings) -> tuple[HostedModel, Mark, int]:
     """The model, where it stands, and where the snapshot on disk stands."""
     journal, file = folder.journal, settings.model_file
     has_snapshot = folder.snapshot_file.exists()
@@ -55,7 +55,7 @@ def recover(folder: Folder, settings: Settings) -> tuple[OnlineModel, Mark, int]
             "was changed. Add --roll-out to move to this model and replay the newer events, or "
             f"give {folder.snapshot_file} as MODEL to carry on as before."
         )
-    model = OnlineModel(snapshot, new_event_weight=settings.new_event_weight)
+    model = HostedModel(snapshot, new_event_weight=settings.new_event_weight)
     del snapshot
     events = mark.events
     for chunk in _chunks(journal, mark.position):
@@ -68,15 +68,15 @@ def recover(folder: Folder, settings: Settings) -> tuple[OnlineModel, Mark, int]
 
 
 def _roll_out(
-    folder: Folder, settings: Settings, previous: OnlineModel | None, events: int | None
-) -> tuple[OnlineModel, Mark, int]:
+    folder: Folder, settings: Settings, previous: HostedModel | None, events: int | None
+) -> tuple[HostedModel, Mark, int]:
     """Nothing on disk changes until the last step, which is one rename."""
     journal, trained = folder.journal, load(settings.model_file)
     origin = _digest(settings)
     if not settings.force:
         _refuse_losses(trained, previous, events or 0, journal)
-    model = OnlineModel(trained, new_event_weight=settings.new_event_weight)
-    until, values = state_of(trained).trained_until, state_of(trained).side.event_values
+    model = HostedModel(trained, new_event_weight=settings.new_event_weight)
+    until, values = state_of(trained).trained_until, state_of(trained).event_values
     forgotten = journal.forgotten()
     late, missing = _passed_over(state_of(trained), journal, forgotten)
     del trained
@@ -128,10 +128,10 @@ def _roll_out(
             f"Events that the model was not trained on, and are too early to replay: {missing:,}. "
             "To keep them, add them to its training data and roll out again."
         )
-    weight = model._state.new_event_weight
-    if previous is not None and weight != previous._state.new_event_weight:
+    weight = model.state.new_event_weight
+    if previous is not None and weight != previous.state.new_event_weight:
         logger.warning(
-            f"The weight of new events was {previous._state.new_event_weight:g}, and is now "
+            f"The weight of new events was {previous.state.new_event_weight:g}, and is now "
             f"{weight:g}. Set it with --new-event-weight."
         )
     return model, mark, position
@@ -166,7 +166,7 @@ def _may_hold(trained: ModelState, event: Entry) -> bool:
 
 
 def _refuse_losses(
-    trained: Model, previous: OnlineModel | None, events: int, journal: Journal
+    trained: Model, previous: HostedModel | None, events: int, journal: Journal
 ) -> None:
     if previous is None or not events:
         return
@@ -182,7 +182,7 @@ def _refuse_losses(
             "has seen. Train it with a time column, or add --force to replay the whole log."
         )
     clock = now()
-    newest = max(clock, previous._state.trained_until or 0)
+    newest = max(clock, previous.state.trained_until or 0)
     if until > min(newest, clock + MAX_HOURS_AHEAD * 3600 * 10**6):
         raise StateError(
             f"The new model was trained until {_moment(until)}, which is in the future, so no "
@@ -197,19 +197,19 @@ def _refuse_losses(
         )
 
 
-def _carry_over(previous: OnlineModel, model: OnlineModel) -> None:
+def _carry_over(previous: HostedModel, model: HostedModel) -> None:
     """Hidden items, and the labels and attributes that the new model lacks."""
     model.hide(previous.hidden_items)
-    with previous._reading() as old, model._reading() as new:
-        labels = {k: v for k, v in old.side.labels.items() if k not in new.side.labels}
-        attributes = {k: v for k, v in old.side.attributes.items() if k not in new.side.attributes}
+    with previous.reading() as old, model.reading() as new:
+        labels = {k: v for k, v in old.item_table.labels.items() if k not in new.item_table.labels}
+        attributes = {k: v for k, v in old.attributes.items() if k not in new.attributes}
     model.set_labels(labels)
     for user, described in attributes.items():
         model.set_attributes(user, described)
 
 
 def _restore_returned(
-    previous: OnlineModel, model: OnlineModel, forgotten: dict[bytes, int], journal: Journal
+    previous: HostedModel, model: HostedModel, forgotten: dict[bytes, int], journal: Journal
 ) -> set[Key]:
     """Of a user who was forgotten long ago and came back, only the old model has all the events."""
     long_ago = {user for user, position in forgotten.items() if position < journal.pruned_through}

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 from penchant.errors import PenchantError
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.online.refitting import refitted
 from penchant.parallel import available_cores
 from penchant.server.snapshots import Snapshots
@@ -83,11 +83,11 @@ class Refits:
                 raise _Stopping
 
         writer, journal = self._writer, self._writer.journal
-        weight = writer.model._state.new_event_weight
+        weight = writer.model.state.new_event_weight
         frozen, start = writer.snapshot()
         threads = max(1, available_cores() - 1)  # one is left for requests
         frozen = refitted(frozen, threads=threads, on_epoch=check_stopping)
-        model = OnlineModel(frozen, new_event_weight=weight)
+        model = HostedModel(frozen, new_event_weight=weight)
         del frozen
         position = start.position
 

@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from penchant.errors import SettingsError
+from penchant.online.precompiling import precompile
 from penchant.server.http.app import application
 from penchant.server.http.guard import is_loopback
 from penchant.server.service import Service
@@ -30,7 +31,7 @@ def run(settings: Settings, host: str, port: int, token: str | None) -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     with _bound(host, port) as listener, Service(settings) as service:
         logger.info("Compiling. This is slow only the first time.")
-        service.model._warm_up()
+        precompile(service.model.recipe)
         server = Server(application(service, token), service)
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
             signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
@@ -80,7 +81,7 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         for listener in sockets or ():
             host, port = listener.getsockname()[:2]
-            counts = self._service.model._counts()
+            counts = self._service.model.counts()
             logger.info(
                 f"Serving {counts['users']:,} users and {counts['items']:,} items at "
                 f"http://{f'[{host}]' if ':' in host else host}:{port}/"

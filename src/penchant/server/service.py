@@ -3,7 +3,7 @@
 import threading
 from typing import Self
 
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.recovery import recover
 from penchant.server.refits import Refits
 from penchant.server.settings import Settings
@@ -31,7 +31,7 @@ class Service:
         ]
 
     @property
-    def model(self) -> OnlineModel:
+    def model(self) -> HostedModel:
         """For reading. Changes go through `writer`."""
         return self.writer.model
 

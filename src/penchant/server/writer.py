@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from penchant.model.frozen import Model
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.errors import BrokenError, OverloadedError, StorageError
 from penchant.server.limits import MAX_WAITING
 from penchant.server.store.entries import EVENT, Entry, apply
@@ -29,7 +29,7 @@ _FEW = 8  # changes
 class Writer:
     """Changes that arrive during one commit share the next, and with it the wait for the disk."""
 
-    def __init__(self, journal: Journal, model: OnlineModel, mark: Mark) -> None:
+    def __init__(self, journal: Journal, model: HostedModel, mark: Mark) -> None:
         self.journal = journal
         self.model = model  # a refit replaces it, so a reader takes it once for each request
         self.mark = mark

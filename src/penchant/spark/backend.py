@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from penchant.families.least_squares.cpu_backend import solve_rows
-from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.weights import (
+    missing_weights,
+    popularity_powers,
+    row_penalties,
+    weighs_by_popularity,
+)
 from penchant.kernels.arrays import aligned_zeros
 from penchant.kernels.dense import eigenbasis, gram, rotate
 from penchant.kernels.problems import ITEMS, USERS, Effort, RowProblems, constant
-from penchant.model.weighting import missing_weights, popularity_powers, row_penalties
 from penchant.spark.blocks import Block, Routes
 from penchant.spark.keys import hashes_of
 from penchant.spark.shards import Shards, task_workers
@@ -88,7 +93,7 @@ def _start(recipe: LeastSquares, side: int, total_power: float, block: Block) ->
     rows = layout.starting_rows(side, recipe.seed, hashes_of(block.keys))
     rows[counts == 0, : layout.factors] = 0
     missing = None
-    if side == ITEMS and isinstance(recipe, EALS):
+    if side == ITEMS and weighs_by_popularity(recipe):
         shares = popularity_powers(recipe, counts) / total_power
         missing = (recipe.missing_weight * shares).astype(np.float32)
     return Factors(rows, missing, block.routes)
@@ -133,7 +138,7 @@ def _solve(
     layout, needed = RowLayout.of(recipe), int(block.arrivals[-1])
     other, other_missing = aligned_zeros(needed, layout.width), constant(1)
     own_missing = table.missing
-    if not isinstance(recipe, EALS):
+    if not weighs_by_popularity(recipe):
         own_missing = missing_weights(recipe, block.audience)
     elif own_missing is None:
         own_missing, other_missing = constant(1), np.empty(needed, np.float32)

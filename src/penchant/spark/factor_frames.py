@@ -13,8 +13,9 @@ from penchant.data.pairs import offsets_of
 from penchant.errors import ModelFileError
 from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.weights import missing_weights
 from penchant.kernels.arrays import aligned_zeros
-from penchant.model.weighting import endorsed, missing_weights
+from penchant.model.weighting import endorsed
 from penchant.parallel import balanced_spans
 from penchant.spark.backend import Factors, rotated
 from penchant.spark.blocks import Block

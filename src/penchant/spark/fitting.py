@@ -4,17 +4,18 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from penchant.data.roles import Column
 from penchant.errors import DataError, SettingsError
-from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.kernels.problems import USERS
 from penchant.model.recipe import Recipe, Spec
-from penchant.model.registry import checked_recipe
+from penchant.model.registry import DEFAULT_RECIPE, checked_recipe, require_backend
 from penchant.spark.columns import choose, event_columns, is_headed
 from penchant.spark.events import deal_events
 from penchant.spark.factor_frames import item_batches, user_batches
@@ -33,12 +34,11 @@ MAX_BLOCK_EVENTS = 50_000_000  # at up to 28 bytes a pair, a block must fit in o
 _BLOCKS = Spec(int, "Blocks that each side is cut into.", 1, MAX_BLOCKS, optional=True)
 _BLOCK_FLOATS = 2**29  # events times factors: at worst, a block receives 2 GiB of rows
 _WORTH_A_TASK = 250_000  # events
-_DEFAULT = EALS()
 
 
 def fit(
     df: DataFrame,
-    recipe: Recipe = _DEFAULT,
+    recipe: Recipe = DEFAULT_RECIPE,
     *,
     user: Column = None,
     item: Column = None,
@@ -55,13 +55,8 @@ def fit(
     `pc.fit`. Users and items are each cut into `blocks`, chosen from the number of events and of
     cores if unset. The result is that of `pc.fit` but for rounding, at any number of blocks.
     """
-    recipe = checked_recipe(recipe)
-    if not isinstance(recipe, LeastSquares):
-        raise SettingsError(
-            f"{type(recipe).__name__} does not run on Spark: each step of gradient descent needs "
-            "the one before it, so every few ratings would cost a shuffle. Use ExplicitALS here, "
-            "or pc.fit on one machine."
-        )
+    require_backend(checked_recipe(recipe), "spark")
+    recipe = cast(LeastSquares, recipe)
     _BLOCKS.checked("blocks", blocks)
     check_callback(on_epoch)
     session = checked_frame(df, "df").sparkSession

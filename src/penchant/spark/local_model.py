@@ -6,12 +6,13 @@ import pyarrow.compute as arrow
 
 from penchant.data.ids import IdIndex, index_ids, key_of
 from penchant.data.pairs import History, Pairs, offsets_of
-from penchant.families.least_squares.recipes import EALS
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.families.least_squares.scorer import LeastSquaresScorer
+from penchant.families.least_squares.weights import weighs_by_popularity
 from penchant.kernels.arrays import aligned_zeros, narrowed
 from penchant.model.frozen import Model
-from penchant.model.state import ModelState, SideData
+from penchant.model.items import ItemTable
+from penchant.model.state import ModelState
 from penchant.spark.factor_frames import lengths_of, require, vectors_of
 from penchant.spark.training import Facts
 
@@ -39,7 +40,7 @@ def local_model(
         in_rows(vectors_of(users["vector"], layout), user_rows),
         in_rows(vectors_of(items["vector"], layout), item_rows),
         in_rows(users["warm"].to_numpy(), user_rows),
-        missing if isinstance(facts.recipe, EALS) else missing[:1].copy(),
+        missing if weighs_by_popularity(facts.recipe) else missing[:1].copy(),
     )
 
     counts = lengths_of(users["items"])
@@ -53,17 +54,9 @@ def local_model(
         columns[name] = flat if name == "times" else narrowed(flat)
     order = np.argsort(np.repeat(user_rows.astype(np.int64) << 32, counts) | columns["items"])
     history = History(offsets_of(in_rows(counts, user_rows)), Pairs(**columns)[order])
+    item_table = ItemTable(item_ids, audience.reshape(-1, 1))
     return Model(
-        ModelState(
-            user_ids,
-            item_ids,
-            history,
-            scorer,
-            audience.reshape(-1, 1),
-            SideData(),
-            facts.losses,
-            facts.trained_until,
-        )
+        ModelState(user_ids, item_table, history, scorer, facts.losses, facts.trained_until)
     )
 
 

@@ -9,15 +9,16 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 
 from penchant.data.ids import IdIndex
-from penchant.data.pairs import History
+from penchant.data.pairs import NO_PAIRS, History
 from penchant.data.roles import Column
 from penchant.errors import DataError
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.families.least_squares.scorer import LeastSquaresScorer
 from penchant.kernels.problems import ITEMS, USERS
-from penchant.model.listing import NO_PAIRS
-from penchant.model.pair_scores import unclipped_scores
-from penchant.model.state import ModelState, SideData
+from penchant.model import questions
+from penchant.model.items import ItemTable
+from penchant.model.scorer import Occasion
+from penchant.model.state import ModelState
 from penchant.spark.columns import by_position, choose
 from penchant.spark.factor_frames import vectors_of
 from penchant.spark.id_types import canonical, refuse_lost_digits
@@ -81,8 +82,6 @@ def pair_scores(facts: Facts, pairs: pd.DataFrame) -> np.ndarray:
     scorer = LeastSquaresScorer(facts.recipe, facts.calibration, users, items, warm, users[:0, 0])
     rows = np.arange(len(pairs))
     ids, history = IdIndex(rows), History(np.zeros(len(rows) + 1, np.int64), NO_PAIRS)
-    excerpt = _Excerpt(
-        ids, ids, history, scorer, audience, SideData(), (), None, all_users=facts.users
-    )
+    excerpt = _Excerpt(ids, ItemTable(ids, audience), history, scorer, all_users=facts.users)
     item_rows = np.where(audience[:, 0] < 0, -1, rows)
-    return scorer.clipped(unclipped_scores(excerpt, rows, item_rows, None, falls_back=True))
+    return questions.predictions(excerpt, rows, item_rows, Occasion())

@@ -16,6 +16,7 @@ from penchant.families.least_squares.row_layout import RowLayout
 from penchant.families.least_squares.scorer import LeastSquaresScorer
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.ranking import NO_ROWS, PanelRanker
+from penchant.model.scorer import Occasion
 from penchant.parallel import spans
 from penchant.spark.factor_frames import lengths_of, vectors_of
 from penchant.spark.frames import frame_of, objects_of
@@ -167,7 +168,7 @@ class _Lists:
 
         warm, cold = np.flatnonzero(self.warm), np.flatnonzero(~self.warm)
         if len(warm):
-            queries = self.scorer.queries(warm, None).vectors
+            queries = self.scorer.queries(warm, Occasion()).vectors
             rank(vectors_of(items["vector"], self.layout), self.layout.used, warm, queries)
         if len(cold):
             audience = items["audience"].to_numpy().astype(np.float32).reshape(-1, 1)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from typing import cast
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -14,6 +15,7 @@ from pyspark.sql.types import StructType
 from penchant.errors import ModelFileError
 from penchant.families.least_squares.recipes import LeastSquares
 from penchant.kernels.problems import ITEMS, USERS
+from penchant.model.recipe import traits_of
 from penchant.model.registry import recipe_from_json, recipe_to_json
 from penchant.model.storage import checked_calibration, checked_time
 from penchant.spark.session import path_exists
@@ -126,10 +128,10 @@ def _described(path: str, line: str) -> tuple[Facts, FrameTypes]:
             f"{header['version']}. Upgrade Penchant to open it."
         )
     recipe, newest = recipe_from_json(header["recipe"]), header["trained_until"]
-    if not isinstance(recipe, LeastSquares):
+    if "spark" not in traits_of(recipe).backends:
         raise ValueError("its recipe does not run on Spark")
     facts = Facts(
-        recipe,
+        cast(LeastSquares, recipe),
         checked_calibration(header["calibration"]),
         tuple(map(float, header["losses"])),
         None if newest is None else checked_time(newest),

@@ -9,17 +9,17 @@ import numpy as np
 
 from penchant.errors import DataError, SettingsError
 from penchant.families.least_squares.alternating import Alternation
-from penchant.families.least_squares.recipes import EALS, LeastSquares
+from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
-from penchant.kernels.problems import ITEMS, USERS
-from penchant.limits import MAX_IDS
-from penchant.model.weighting import (
-    Calibration,
+from penchant.families.least_squares.weights import (
     needs_typical_value,
     popularity_powers,
     resolved,
-    rule_of,
+    weighs_by_popularity,
 )
+from penchant.kernels.problems import ITEMS, USERS
+from penchant.limits import MAX_IDS
+from penchant.model.weighting import Calibration, rule_of
 from penchant.spark import survey
 from penchant.spark.backend import SparkBackend
 from penchant.spark.blocks import Block, item_block, item_shares, user_block
@@ -125,7 +125,7 @@ def _rows(block: Block) -> int:
 
 def _item_sums(recipe: LeastSquares, block: Block) -> tuple[int, int, float]:
     power = 0.0
-    if isinstance(recipe, EALS):
+    if weighs_by_popularity(recipe):
         power = float(popularity_powers(recipe, np.diff(block.offsets)).sum())
     return len(block.keys), len(block.keys), power
 

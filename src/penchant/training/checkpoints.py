@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Container
 
-from penchant.families.least_squares.backends import backend_maker
 from penchant.model.frozen import Model
 from penchant.model.recipe import Recipe
 from penchant.parallel import Workers, single_threaded_blas
 from penchant.training.epochs import Epoch, run_epochs
-from penchant.training.families import LocalTrainer, make_trainer
+from penchant.training.trainer import Trainer, make_trainer
 from penchant.training.training_set import TrainingSet
 
 
@@ -18,7 +17,7 @@ class _Enough(Exception):
 class _Pausing:
     """Makes the parameters fit to serve only after the epochs that are looked at."""
 
-    def __init__(self, trainer: LocalTrainer, stops: Container[int]) -> None:
+    def __init__(self, trainer: Trainer, stops: Container[int]) -> None:
         self.trainer, self.stops = trainer, stops
         self.divergence_remedy = trainer.divergence_remedy
 
@@ -50,7 +49,7 @@ def train_watched(
         on_epoch(epoch.epoch)
 
     with Workers(threads) as workers, single_threaded_blas():
-        trainer = make_trainer(data, recipe, None, workers, backend_maker("cpu", recipe))
+        trainer = make_trainer(data, recipe, None, workers, "cpu")
         try:
             run_epochs(_Pausing(trainer, stops), recipe.epochs, on_epoch=after, progress=False)
         except _Enough:

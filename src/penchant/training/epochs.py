@@ -21,7 +21,7 @@ class Epoch:
     seconds: float
 
 
-class Trainer(Protocol):
+class EpochRunner(Protocol):
     divergence_remedy: str
 
     def run_epoch(self, epoch: int, *, final: bool) -> float:
@@ -34,7 +34,7 @@ def check_callback(on_epoch: object) -> None:
 
 
 def run_epochs(
-    trainer: Trainer,
+    trainer: EpochRunner,
     epochs: int,
     *,
     on_epoch: Callable[[Epoch], object] | None = None,

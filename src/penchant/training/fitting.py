@@ -7,28 +7,24 @@ from collections.abc import Callable
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
-from penchant.families.least_squares.backends import backend_maker
-from penchant.families.least_squares.recipes import EALS, LeastSquares
 from penchant.kernels.arrays import padded
 from penchant.memory import require_memory
 from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
-from penchant.model.recipe import Recipe
-from penchant.model.registry import checked_recipe
+from penchant.model.recipe import Recipe, traits_of
+from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
 from penchant.model.state import ModelState
 from penchant.model.weighting import endorsed
 from penchant.parallel import Workers, single_threaded_blas
 from penchant.training.epochs import PATIENCE, Epoch, check_callback, run_epochs
-from penchant.training.families import make_trainer
+from penchant.training.trainer import check_device, make_trainer
 from penchant.training.training_set import NOTHING_TO_LEARN, TrainingSet, training_set
 from penchant.training.validation import Judge, validation_judge
-
-_DEFAULT = EALS()
 
 
 def fit(
     data: Interactions,
-    recipe: Recipe = _DEFAULT,
+    recipe: Recipe = DEFAULT_RECIPE,
     *,
     threads: int | None = None,
     device: str = "cpu",
@@ -45,7 +41,7 @@ def fit(
     `loss` and `seconds`. Progress shows on a terminal or in a notebook, or as `progress` says.
     """
     log, recipe = log_of(data), checked_recipe(recipe)
-    backend_maker(device, recipe)
+    check_device(device, recipe)
     check_callback(on_epoch)
     start = None if start_from is None else state_of(start_from, "start_from")
     judge = None if validation is None else validation_judge(validation, recipe, threads)
@@ -54,7 +50,7 @@ def fit(
         prepared = training_set(log, recipe, workers)
     del data, log  # frees the events before training, if the caller has let go of them
     if start is not None:
-        prepared.side.hidden.update(start.side.hidden)
+        prepared.item_table.hidden.update(start.item_table.hidden)
     model = train(
         prepared,
         recipe,
@@ -97,15 +93,14 @@ def train(
         return best is model
 
     with Workers(threads) as workers, single_threaded_blas():
-        trainer = make_trainer(data, recipe, start, workers, backend_maker(device, recipe))
+        trainer = make_trainer(data, recipe, start, workers, device)
         losses = run_epochs(
             trainer,
             recipe.epochs,
             on_epoch=on_epoch,
             progress=progress,
             improved=None if judge is None else improved,
-            # SGD rests on a plateau before its factors grow, so it runs its whole schedule.
-            patience=PATIENCE if isinstance(recipe, LeastSquares) else recipe.epochs,
+            patience=PATIENCE if traits_of(recipe).improves_steadily else recipe.epochs,
         )
         return best or Model(data.state(trainer.scorer(copy=False), losses))
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key, key_of
 from penchant.data.log import AttributeTable, EventLog
-from penchant.data.pairs import History, key_counts, merge_pairs
+from penchant.data.pairs import History, Pairs, key_counts, merge_pairs
 from penchant.errors import DataError
-from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.model.items import ItemTable
+from penchant.model.recipe import Recipe, predicts_ratings, traits_of
 from penchant.model.scorer import Attributes, Scorer
-from penchant.model.state import ModelState, SideData
+from penchant.model.state import ModelState
 from penchant.model.weighting import endorsed
 from penchant.parallel import Workers
 from penchant.training.logged_users import with_logged_users
@@ -24,34 +25,26 @@ NOTHING_TO_LEARN = (
 @dataclass(eq=False)
 class TrainingSet:
     users: IdIndex
-    items: IdIndex
+    item_table: ItemTable
     history: History
-    side: SideData
     newest: int | None  # the newest event's time
-    browsing: EventLog | None = None  # a separate log of what users touched, for SVD++
+    attributes: dict[Key, Attributes]
+    event_values: dict[str, float]
+    browsing: EventLog | None = None  # a separate log of what users touched
 
-    def endorsements(self, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each user endorses any item, and each item's audience as [item, 1]."""
-        pairs, counts = self.history.pairs, np.diff(self.history.offsets)
-        others = np.flatnonzero(~endorsed(pairs, recipe))
-        owners = self.history.offsets.searchsorted(others, side="right") - 1
-        counts -= np.bincount(owners, minlength=len(counts))
-        audience = key_counts(pairs.items, len(self.items))
-        audience -= key_counts(pairs.items[others], len(self.items))
-        return counts > 0, audience.astype(np.float32).reshape(-1, 1)
+    @property
+    def items(self) -> IdIndex:
+        return self.item_table.ids
+
+    def warm_users(self, recipe: Recipe) -> np.ndarray:
+        """Whether each user endorses any item."""
+        offsets = self.history.offsets
+        others = np.flatnonzero(~endorsed(self.history.pairs, recipe))
+        return np.diff(offsets - others.searchsorted(offsets)) > 0
 
     def state(self, scorer: Scorer, losses: list[float]) -> ModelState:
-        _, audience = self.endorsements(scorer.recipe)
-        return ModelState(
-            self.users,
-            self.items,
-            self.history,
-            scorer,
-            audience,
-            self.side,
-            tuple(losses),
-            self.newest,
-        )
+        facts = tuple(losses), self.newest, self.attributes, self.event_values
+        return ModelState(self.users, self.item_table, self.history, scorer, *facts)
 
 
 def check_columns(recipe: Recipe, *, values: bool, times: bool) -> None:
@@ -61,32 +54,28 @@ def check_columns(recipe: Recipe, *, values: bool, times: bool) -> None:
             f"{type(recipe).__name__} predicts ratings, and the data has no value column. "
             "Name it with value= (--value), or use EALS for clicks and purchases."
         )
-    for option in ("half_life_days", "temporal", "day_factors"):
-        if getattr(recipe, option, None) and not times:
-            raise DataError(
-                f"{option} needs the time of each event, and the data has no time column. "
-                f"Name it with time= (--time), or leave {option} out."
-            )
+    timed = ["half_life_days"] * bool(recipe.half_life_days) + [*traits_of(recipe).timed_settings]
+    if timed and not times:
+        raise DataError(
+            f"{timed[0]} needs the time of each event, and the data has no time column. "
+            f"Name it with time= (--time), or leave {timed[0]} out."
+        )
 
 
 def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet:
     if not len(log):
         raise DataError("The data has no events to learn from. Check the file and any filters.")
     check_columns(recipe, values=log.values is not None, times=log.times is not None)
-    side = SideData(
-        labels=dict(log.labels or {}),
-        exposure=dict(log.exposure or {}),
-        event_values=dict(log.event_values or {}),
-    )
-    if getattr(recipe, "attributes", False):
+    attributes = {}
+    if traits_of(recipe).uses_attributes:
         if log.attributes is None:
             raise DataError(
                 "attributes=True needs a table of user attributes. Add one with "
                 "with_user_attributes (--attributes), or leave the option out."
             )
-        side.attributes = _attributes_by_user(log.attributes)
-        _check_described(log.users, side.attributes)
-    if getattr(recipe, "history", False):
+        attributes = _attributes_by_user(log.attributes)
+        _check_described(log.users, attributes)
+    if traits_of(recipe).uses_browsing:
         log = with_logged_users(log)
     history = merge_pairs(
         log,
@@ -95,7 +84,21 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         workers=workers,
     )
     newest = None if log.times is None else int(log.times.max())
-    return TrainingSet(log.users, log.items, history, side, newest, log.browsing)
+    items = ItemTable(
+        log.items,
+        audience_of(history.pairs, recipe, len(log.items)),
+        labels=dict(log.labels or {}),
+        exposure=dict(log.exposure or {}),
+    )
+    event_values = dict(log.event_values or {})
+    return TrainingSet(log.users, items, history, newest, attributes, event_values, log.browsing)
+
+
+def audience_of(pairs: Pairs, recipe: Recipe, items: int) -> np.ndarray:
+    """The number of users who endorse each item, as float32 [item, 1]."""
+    others = pairs.items[~endorsed(pairs, recipe)]
+    audience = key_counts(pairs.items, items) - key_counts(others, items)
+    return audience.astype(np.float32).reshape(-1, 1)
 
 
 def _check_described(users: IdIndex, attributes: dict[Key, Attributes]) -> None:

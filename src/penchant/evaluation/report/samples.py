@@ -8,7 +8,6 @@ from penchant.data.ids import Key, key_of
 from penchant.data.interactions import log_of
 from penchant.evaluation.comparison.results import Comparison, Result
 from penchant.model.frozen import Model, state_of
-from penchant.model.listing import labels_of
 
 _ACTIVITY = (0.1, 0.4, 0.7, 0.95)  # quantiles of the test users' number of training events
 _SHOWN = 5
@@ -52,7 +51,7 @@ def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
     user = test.users.take(np.array([test_row])).tolist()[0]
 
     def names(items: list[Key]) -> list[str]:
-        labels = labels_of(state_of(model), items)
+        labels = state_of(model).item_table.labels_of(items)
         return [label or str(item) for item, label in zip(items, labels, strict=True)]
 
     wanted = test.user_rows == test_row

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from penchant.data.interactions import Interactions, log_of
 from penchant.errors import DivergedError
-from penchant.families.least_squares.recipes import LeastSquares
 from penchant.model.frozen import Model
-from penchant.model.recipe import Recipe
+from penchant.model.recipe import Recipe, traits_of
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
 from penchant.training.training_set import TrainingSet, training_set
@@ -123,7 +122,7 @@ class Trials:
 
 def _stops(recipe: Recipe) -> set[int]:
     """Gradient descent settles only as its steps shrink, so it is judged later."""
-    share = 0.3 if isinstance(recipe, LeastSquares) else 0.6
+    share = 0.3 if traits_of(recipe).improves_steadily else 0.6
     return {
         min(max(math.ceil(share * recipe.epochs), _EARLIEST_STOP), recipe.epochs),
         recipe.epochs,

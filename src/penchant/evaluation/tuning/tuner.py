@@ -11,19 +11,17 @@ from penchant.evaluation.protocols import Cut, cut
 from penchant.evaluation.tuning.space import Space
 from penchant.evaluation.tuning.trials import Budget, Trial, Trials
 from penchant.extras import require_extra
-from penchant.families.least_squares.recipes import EALS
 from penchant.metrics.held_out import check_relevant
 from penchant.metrics.summary import checked_metric
 from penchant.model.arguments import list_length
 from penchant.model.recipe import SEED, Recipe, Spec, predicts_ratings, specs_of
-from penchant.model.registry import checked_recipe
+from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
 from penchant.progress import progress_bar
 from penchant.training.fitting import check_learnable, check_memory
 from penchant.training.validation import Validation, usual_metric
 
 DEFAULT_TRIALS = 40
 
-_DEFAULT = EALS()
 _SECONDS = Spec(float, "", 0.001, 10**9, optional=True)
 _SPLIT = Spec(str, "", choices=("last", "time", "random"))
 _MOST_USERS = 8192  # to rank for in each trial; more would cost as much as the training
@@ -40,7 +38,7 @@ class Tuning:
 
 def tune(
     data: Interactions,
-    recipe: Recipe = _DEFAULT,
+    recipe: Recipe = DEFAULT_RECIPE,
     *,
     metric: str | None = None,
     trials: int | None = None,

@@ -6,7 +6,7 @@ import numpy as np
 
 from penchant.families.least_squares.recipes import EALS
 from penchant.families.least_squares.scorer import LeastSquaresScorer
-from penchant.kernels.arrays import aligned_zeros
+from penchant.kernels.arrays import aligned_copy, aligned_zeros
 from penchant.kernels.coordinate import sweep_scratch
 from penchant.kernels.dense import gram
 from penchant.kernels.incremental import (
@@ -22,7 +22,6 @@ from penchant.kernels.problems import ITEMS, USERS, constant
 from penchant.limits import MAX_IDS
 from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
-from penchant.online.growing import aligned_copy
 from penchant.online.learner import Learner, LiveParts, empty_gathered
 from penchant.online.saved_arrays import carried_array
 from penchant.parallel import Workers, single_threaded_blas

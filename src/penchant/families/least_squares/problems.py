@@ -9,9 +9,10 @@ from penchant.data.pairs import scatter_by_key, sorting_threads
 from penchant.errors import DataError
 from penchant.families.least_squares.recipes import EALS, LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.weights import missing_weights, row_penalties
 from penchant.kernels.grouping import transpose_pairs
 from penchant.kernels.problems import ITEMS, USERS, RowProblems, collapsed, constant
-from penchant.model.weighting import Calibration, missing_weights, row_penalties, rule_of, terms_of
+from penchant.model.weighting import Calibration, rule_of, terms_of
 from penchant.parallel import Workers
 from penchant.training.training_set import TrainingSet
 
@@ -26,7 +27,7 @@ def both_sides(
     by_user = _observed_by_user(data, recipe, calibration, workers)
     by_item = _transposed(by_user, len(data.items), workers)
     frequencies = np.diff(by_item[0])
-    if isinstance(recipe, EALS) and data.side.exposure:
+    if isinstance(recipe, EALS) and data.item_table.exposure:
         frequencies = _exposures(data)
     missing, one, layout = missing_weights(recipe, frequencies), constant(1), RowLayout.of(recipe)
     user_penalties, item_penalties = (
@@ -70,7 +71,9 @@ def _transposed(sparse: Sparse, size: int, workers: Workers) -> Sparse:
 
 def _exposures(data: TrainingSet) -> np.ndarray:
     try:
-        return np.array([data.side.exposure[key_of(item)] for item in data.items.values.tolist()])
+        return np.array(
+            [data.item_table.exposure[key_of(item)] for item in data.items.values.tolist()]
+        )
     except KeyError as error:
         raise DataError(
             f"The item {error.args[0]!r} has no exposure. Give every item one, or none."

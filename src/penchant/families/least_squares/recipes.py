@@ -1,8 +1,19 @@
 """The recipes that are trained by alternating least squares."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from penchant.model.recipe import BIASES, EPOCHS, FACTORS, REGULARIZATION, Recipe, Spec, setting
+from penchant.gpu import MAX_FACTORS as MAX_GPU_FACTORS
+from penchant.model.recipe import (
+    BIASES,
+    EPOCHS,
+    FACTORS,
+    REGULARIZATION,
+    Recipe,
+    Spec,
+    recipe_class,
+    setting,
+)
+from penchant.model.traits import Traits
 
 _EXPONENT = Spec(float, "A row's penalty grows as its number of pairs to this power.", 0, 2)
 _SOLVER = Spec(str, "How each row is solved.", choices=("cg", "coordinate", "exact"))
@@ -25,24 +36,35 @@ _MISSING_WEIGHT = Spec(
 _POPULARITY = Spec(float, "A missing item weighs as its popularity to this power.", 0, 4)
 
 
-@dataclass(frozen=True, kw_only=True)
+@recipe_class
 class LeastSquares(Recipe):
     regularization: float = setting(1.0, REGULARIZATION)
     regularization_exponent: float = setting(0.5, _EXPONENT)
     solver: str = setting("cg", _SOLVER)
 
+    def _declared_traits(self) -> Traits:
+        if self.solver != "cg":
+            fault = f'has no "{self.solver}" solver. Set solver="cg"'
+        elif self.factors > MAX_GPU_FACTORS:
+            fault = f"trains up to {MAX_GPU_FACTORS} factors, not {self.factors}. Use fewer"
+        else:
+            return Traits(backends=("gpu", "spark"))
+        return Traits(backends=("spark",), refusals={"gpu": f"The GPU {fault}"})
 
-@dataclass(frozen=True, kw_only=True)
+
+@recipe_class
 class Implicit(LeastSquares):
-    _predicts_ratings = False
-
     epochs: int = setting(10, EPOCHS)
     confidence: str = setting("log", _CONFIDENCE)
     alpha: float = setting(1.0, _ALPHA)
     epsilon: float | None = setting(None, _EPSILON)
 
+    def _declared_traits(self) -> Traits:
+        confidence = self.confidence, self.alpha, self.epsilon or 1.0
+        return replace(super()._declared_traits(), confidence=confidence)
 
-@dataclass(frozen=True, kw_only=True)
+
+@recipe_class
 class ImplicitALS(Implicit):
     """Implicit-feedback ALS (Hu, Koren and Volinsky 2008), for clicks, plays and purchases.
 
@@ -63,7 +85,7 @@ class ImplicitALS(Implicit):
     alpha: float = setting(4.0, _ALPHA)
 
 
-@dataclass(frozen=True, kw_only=True)
+@recipe_class
 class EALS(Implicit):
     """eALS (He, Zhang, Kan and Chua 2016): skipping a popular item says more than a rare one.
 
@@ -81,8 +103,11 @@ class EALS(Implicit):
     missing_weight: float | None = setting(None, _MISSING_WEIGHT)
     popularity_exponent: float = setting(0.1, _POPULARITY)
 
+    def _declared_traits(self) -> Traits:
+        return replace(super()._declared_traits(), uses_exposure=True)
 
-@dataclass(frozen=True, kw_only=True)
+
+@recipe_class
 class ExplicitALS(LeastSquares):
     """Ratings by alternating least squares (Koren, Bell and Volinsky 2009).
 
@@ -95,8 +120,9 @@ class ExplicitALS(LeastSquares):
     user or item is predicted from the mean and the bias that is known.
     """
 
-    _predicts_ratings = True
-
     epochs: int = setting(8, EPOCHS)
     regularization: float = setting(1.15, REGULARIZATION)
     biases: bool = setting(True, BIASES)
+
+    def _declared_traits(self) -> Traits:
+        return replace(super()._declared_traits(), predicts_ratings=True, has_biases=self.biases)

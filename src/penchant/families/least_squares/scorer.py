@@ -9,12 +9,13 @@ import numpy as np
 from penchant.data.pairs import Pairs
 from penchant.families.least_squares.recipes import EALS, LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
+from penchant.families.least_squares.weights import row_penalties
 from penchant.kernels.dense import gram
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.archive import Members
 from penchant.model.recipe import Recipe
-from penchant.model.scorer import Attributes, Breakdown, Queries, Scorer
-from penchant.model.weighting import Calibration, endorsed, row_penalties, rule_of, terms_of
+from penchant.model.scorer import Asker, Breakdown, Occasion, Queries, Scorer
+from penchant.model.weighting import Calibration, endorsed, rule_of, terms_of
 from penchant.parallel import Workers, single_threaded_blas
 
 
@@ -39,28 +40,28 @@ class LeastSquaresScorer(Scorer):
         with Workers(1) as workers, single_threaded_blas():
             return gram(self.item_vectors, self.missing, workers, np.float64)
 
-    def queries(self, rows: np.ndarray, times: np.ndarray | None) -> Queries:
+    def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
         if rows.min(initial=0) >= 0:
             return self._as_queries(self.user_vectors[rows])
         vectors = self._blank_users(len(rows))
         vectors[rows >= 0] = self.user_vectors[rows[rows >= 0]]
         return self._as_queries(vectors)
 
-    def fold_in(self, pairs: Pairs, attributes: Attributes, time: int | None) -> Queries | None:
-        if not endorsed(pairs, self.recipe).any():
+    def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
+        if not endorsed(asker.pairs, self.recipe).any():
             return None
-        _, shares = self._row_shares(pairs)
+        _, shares = self._row_shares(asker.pairs)
         vector = self._blank_users(1)
         vector[0, : shares.shape[1]] = shares.sum(axis=0)
         return self._as_queries(vector)
 
-    def explain(self, row: int, pairs: Pairs, attributes: Attributes, item: int) -> Breakdown:
-        items, shares = self._row_shares(pairs)
+    def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
+        items, shares = self._row_shares(asker.pairs)
         factors, scale = self.layout.factors, self.calibration.scale
         amounts = scale * (shares[:, :factors] @ self.item_vectors[item, :factors])
         if not self.layout.biases:
             return Breakdown(items, amounts, {})
-        user_bias = float(self.user_vectors[row, self.layout.bias(USERS)])
+        user_bias = float(self.user_vectors[asker.row, self.layout.bias(USERS)])
         item_bias = float(self.item_vectors[item, self.layout.bias(ITEMS)])
         biases = self.calibration.centre + scale * (user_bias + item_bias)
         return Breakdown(items, amounts, {"biases": biases})

@@ -1,19 +1,25 @@
 """The trainer of the least-squares recipes on one machine."""
 
+from typing import Any
+
 import numpy as np
 
 from penchant.data.ids import IdIndex
 from penchant.errors import SettingsError
 from penchant.families.least_squares.alternating import Alternation
-from penchant.families.least_squares.backends import BackendMaker
+from penchant.families.least_squares.cpu_backend import CpuBackend
 from penchant.families.least_squares.problems import both_sides
 from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.families.least_squares.scorer import LeastSquaresScorer
-from penchant.kernels.arrays import aligned_zeros
+from penchant.families.least_squares.weights import (
+    resolved_for,
+)
+from penchant.gpu import find_card, wants_gpu
+from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.state import ModelState
-from penchant.model.weighting import calibrate, needs_typical_value, resolved, typical_value
+from penchant.model.weighting import calibrate
 from penchant.parallel import Workers
 from penchant.training.training_set import TrainingSet
 
@@ -25,13 +31,12 @@ class LeastSquaresTrainer(Alternation):
         recipe: LeastSquares,
         start: ModelState | None,
         workers: Workers,
-        make_backend: BackendMaker,
+        device: str,
     ) -> None:
         pairs, layout = data.history.pairs, RowLayout.of(recipe)
-        typical = typical_value(pairs) if needs_typical_value(recipe) else None
-        self.recipe = resolved(recipe, items=len(data.items), typical=typical)
+        self.recipe = resolved_for(recipe, pairs, len(data.items))
         self.calibration = calibrate(pairs, recipe, data.newest, workers)
-        self.warm_users, _ = data.endorsements(recipe)
+        self.warm_users = data.warm_users(recipe)
         problems = both_sides(data, self.recipe, self.calibration, workers)
         self.missing = problems[ITEMS].own_missing
 
@@ -43,12 +48,18 @@ class LeastSquaresTrainer(Alternation):
             _copy_rows(items, data.items, start.scorer.item_vectors, start.items, layout)
         for table, side in zip((users, items), problems, strict=True):
             table[np.diff(side.offsets) == 0, : layout.factors] = 0
-        self.tables = make_backend(problems, (users, items), layout.factors, workers)
+        self.tables: Any  # either back end
+        if wants_gpu(device):
+            from penchant.gpu.solving import GpuBackend
+
+            self.tables = GpuBackend(find_card(), problems, (users, items), layout.factors)
+        else:
+            self.tables = CpuBackend(problems, (users, items), layout.factors, workers)
         super().__init__(self.tables, recipe.solver, warm_start=start is not None)
 
     def scorer(self, *, copy: bool) -> LeastSquaresScorer:
         """With `copy`, further epochs leave the result alone."""
-        users, items = (_copied(table) if copy else table for table in self.tables.tables())
+        users, items = (aligned_copy(table) if copy else table for table in self.tables.tables())
         return LeastSquaresScorer(
             self.recipe, self.calibration, users, items, self.warm_users, self.missing
         )
@@ -72,9 +83,3 @@ def _copy_rows(
     rows = np.flatnonzero(sources >= 0)
     rows = rows[np.count_nonzero(trained[:, : layout.factors], axis=1)[sources[rows]] > 0]
     table[rows] = trained[sources[rows]]
-
-
-def _copied(table: np.ndarray) -> np.ndarray:
-    copy = aligned_zeros(*table.shape)
-    copy[:] = table
-    return copy

@@ -1,1 +1,16 @@
-"""."""
+"""The rating models that are trained by stochastic gradient descent."""
+
+from penchant.families.sgd.recipe import ExplicitSGD
+from penchant.model.family import Family
+
+FAMILY = Family(
+    presets={
+        "sgd": ExplicitSGD(),
+        "svdpp": ExplicitSGD(history=True),
+        "timesvdpp": ExplicitSGD(history=True, temporal=True),
+    },
+    scorer=f"{__name__}.scorer:SgdScorer",
+    trainer=f"{__name__}.trainer:SgdTrainer",
+    learner=f"{__name__}.learner:SgdLearner",
+    tuning=f"{__name__}.tuning:tunable",
+)

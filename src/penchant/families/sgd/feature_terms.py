@@ -83,7 +83,7 @@ class FeatureTerms:
 
     def _attributes(self, data: TrainingSet, rates: np.ndarray, penalties: np.ndarray) -> Holdings:
         nothing: dict[str, str] = {}
-        users = [data.side.attributes.get(key_of(u), nothing) for u in data.users.values.tolist()]
+        users = [data.attributes.get(key_of(u), nothing) for u in data.users.values.tolist()]
         self.vocabulary = Vocabulary.of(users[row] for row in np.flatnonzero(rates))
         distinct = {id(each): each for each in users}
         places = {key: self.vocabulary.places_of(each) for key, each in distinct.items()}

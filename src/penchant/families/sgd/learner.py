@@ -10,13 +10,13 @@ import numpy as np
 from penchant.data.ids import key_of
 from penchant.families.sgd.recipe import start_deviation
 from penchant.families.sgd.scorer import ITEM_TABLES, USER_TABLES, SgdScorer
+from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.incremental import LARGEST
 from penchant.kernels.ledger import Events, record_event
 from penchant.kernels.problems import ITEMS
 from penchant.kernels.starting import start_rows
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
-from penchant.online.growing import aligned_copy
 from penchant.online.learner import Learner, LiveParts, empty_gathered
 from penchant.parallel import single_threaded_blas
 

@@ -1,15 +1,27 @@
 """The recipe that is trained by stochastic gradient descent."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from penchant.model.recipe import BIASES, EPOCHS, REGULARIZATION, Recipe, Spec, setting
+from penchant.model.recipe import (
+    BIASES,
+    EPOCHS,
+    REGULARIZATION,
+    Recipe,
+    Spec,
+    recipe_class,
+    setting,
+)
+from penchant.model.traits import Traits
 
 _RATE = Spec(float, "Size of the first epoch's steps; later ones are smaller.", 1e-9, 1000)
+_NOT_ON_SPARK = (
+    "ExplicitSGD does not run on Spark: each step of gradient descent needs the one before it, so "
+    "every few ratings would cost a shuffle. Use ExplicitALS here"
+)
 
 
-@dataclass(frozen=True, kw_only=True)
+@recipe_class
 class ExplicitSGD(Recipe):
     """Ratings by stochastic gradient descent, from plain factors to timeSVD++ (Koren 2009).
 
@@ -29,8 +41,6 @@ class ExplicitSGD(Recipe):
     terms that are known.
     """
 
-    _predicts_ratings = True
-
     epochs: int = setting(40, EPOCHS)
     regularization: float = setting(0.055, REGULARIZATION)
     learning_rate: float = setting(0.018, _RATE)
@@ -39,6 +49,19 @@ class ExplicitSGD(Recipe):
     attributes: bool = setting(False, Spec(bool, "Learn a vector for each user attribute value."))
     temporal: bool = setting(False, Spec(bool, "Let biases and tastes change over time."))
     day_factors: bool = setting(False, Spec(bool, "Add a vector for each user and day."))
+
+    def _declared_traits(self) -> Traits:
+        timed = tuple(name for name in ("temporal", "day_factors") if getattr(self, name))
+        return Traits(
+            predicts_ratings=True,
+            has_biases=self.biases,
+            uses_time=bool(timed),
+            timed_settings=timed,
+            uses_attributes=self.attributes,
+            uses_browsing=self.history,
+            improves_steadily=False,  # it rests on a plateau before its factors grow
+            refusals={"spark": _NOT_ON_SPARK},
+        )
 
 
 class Term(NamedTuple):

@@ -12,7 +12,7 @@ from penchant.families.sgd.recipe import BIAS_CAUTION, FACTOR_CAUTION, ExplicitS
 from penchant.families.sgd.ridge import ridge_shares, ridge_solution
 from penchant.model.archive import Members
 from penchant.model.recipe import Recipe
-from penchant.model.scorer import Attributes, Breakdown, Queries, Scorer
+from penchant.model.scorer import Asker, Attributes, Breakdown, Occasion, Queries, Scorer
 from penchant.model.weighting import Calibration, observed, rule_of, terms_of
 
 USER_TABLES = (
@@ -67,22 +67,22 @@ class SgdScorer(Scorer):
     def __post_init__(self) -> None:
         self.columns = item_columns(self.recipe)
 
-    def queries(self, rows: np.ndarray, times: np.ndarray | None) -> Queries:
-        vectors, offsets = self._time_terms(rows, times)
+    def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
+        vectors, offsets = self._time_terms(rows, occasion.times)
         known = slice(None) if rows.min(initial=0) >= 0 else rows >= 0
         factors = self.recipe.factors
         vectors[known, :factors] += self.user_vectors[rows[known], :factors]
         offsets[known] += self.user_biases[rows[known]]
         return self._as_queries(vectors, offsets)
 
-    def fold_in(self, pairs: Pairs, attributes: Attributes, time: int | None) -> Queries | None:
+    def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
         """A visitor's pairs of weight 0 are items without a rating, and count as history."""
-        shared = self._shared(-1, pairs, attributes)
+        pairs = asker.pairs
+        shared = self._shared(-1, pairs, asker.attributes)
         if not observed(pairs, self.recipe).any() and not shared.total().any():
             return None
         vector, bias = self._solve_user(-1, pairs, shared)
-        times = None if time is None else np.array([time])
-        vectors, offsets = self._time_terms(np.array([-1]), times)
+        vectors, offsets = self._time_terms(np.array([-1]), occasion.times)
         vectors[0, : len(vector)] = vector
         return self._as_queries(vectors, offsets + bias)
 
@@ -108,11 +108,11 @@ class SgdScorer(Scorer):
         solved = ridge_solution(vectors[:, :free], weights, targets - offsets, penalties)
         self.item_vectors[row, :free] = solved
 
-    def explain(self, row: int, pairs: Pairs, attributes: Attributes, item: int) -> Breakdown:
+    def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
         """`p_u` is split among the ratings as its refresh would be; the rest is the remainder."""
         recipe, scale, factors = self.recipe, self.calibration.scale, self.recipe.factors
-        pairs = pairs[observed(pairs, recipe)]
-        shared = self._shared(row, pairs, attributes)
+        row, pairs = asker.row, asker.pairs[observed(asker.pairs, recipe)]
+        shared = self._shared(row, pairs, asker.attributes)
         vectors, weights, targets = self._user_problem(row, pairs, shared)
         user_bias = float(self.user_biases[row]) if row >= 0 else 0.0
         penalties = self._penalties("user", len(pairs))[:factors]
@@ -127,7 +127,7 @@ class SgdScorer(Scorer):
         if recipe.attributes:
             terms["attributes"] = float(shared.of_attributes @ whole[:factors])
         if recipe.temporal:
-            changes, offsets = self._time_terms(np.array([row]), None)
+            changes, offsets = self._time_terms(np.array([row]), occasion.times)
             terms["time"] = float(changes[0] @ whole - whole[factors] + scale * offsets[0])
         return Breakdown(pairs.items, (shares + shared.of_pairs) @ whole[:factors], terms)
 

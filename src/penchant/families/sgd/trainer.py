@@ -37,7 +37,12 @@ _CHUNK_FLOATS = 2**21  # of a table, for one task
 
 class SgdTrainer:
     def __init__(
-        self, data: TrainingSet, recipe: ExplicitSGD, start: ModelState | None, workers: Workers
+        self,
+        data: TrainingSet,
+        recipe: ExplicitSGD,
+        start: ModelState | None,
+        workers: Workers,
+        device: str,
     ) -> None:
         _check_start(start, recipe)
         self.recipe, self.workers = recipe, workers

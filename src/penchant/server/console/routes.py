@@ -7,9 +7,8 @@ from fastapi import FastAPI, Request, Response
 
 from penchant.data.ids import Key, key_of
 from penchant.errors import UnknownIdError
-from penchant.model.listing import labels_of
 from penchant.model.recipe import predicts_ratings
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.http import schemas, views
 from penchant.server.http.views import Json
 from penchant.server.http.wire import answer, query_of
@@ -46,7 +45,7 @@ def add_console(app: FastAPI, service: Service) -> None:
     @app.get("/console/overview", include_in_schema=False)
     def overview() -> Response:
         model = service.model
-        with model._reading() as state:
+        with model.reading() as state:
             scale = state.scorer.calibration
         ratings = [scale.lowest, scale.highest] if predicts_ratings(model.recipe) else None
         return answer({**views.model_facts(service), "ratings": ratings})
@@ -69,11 +68,11 @@ def _file_route(name: str, kind: str) -> Callable[[], Response]:
     return lambda: Response(content, headers=_HEADERS, media_type=kind)
 
 
-def _matches(model: OnlineModel, text: str) -> Json:
+def _matches(model: HostedModel, text: str) -> Json:
     found: Json = {
         f"{side}s": [
             {side: str(each), "label": label, "pairs": pairs}
-            for each, label, pairs in model._search(side, text, _MATCHES)
+            for each, label, pairs in model.search(side, text, _MATCHES)
         ]
         for side in ("user", "item")
     }
@@ -82,7 +81,7 @@ def _matches(model: OnlineModel, text: str) -> Json:
     return {**found, "new_user": None if is_known else new_user}
 
 
-def _user_page(model: OnlineModel, user: Key) -> Json:
+def _user_page(model: HostedModel, user: Key) -> Json:
     try:
         record = views.user_record(model, user)
     except UnknownIdError:
@@ -103,13 +102,13 @@ def _user_page(model: OnlineModel, user: Key) -> Json:
     }
 
 
-def _item_page(model: OnlineModel, item: Key) -> Json:
-    with model._reading() as state:
+def _item_page(model: HostedModel, item: Key) -> Json:
+    with model.reading() as state:
         row = state.items.row(item)
         return {
             "item": str(item),
-            "label": labels_of(state, [item])[0],
-            "hidden": item in state.side.hidden,
-            "audience": int(state.audience[row, 0]) if row >= 0 else 0,
+            "label": state.item_table.labels_of([item])[0],
+            "hidden": item in state.item_table.hidden,
+            "audience": int(state.item_table.audience[row, 0]) if row >= 0 else 0,
             "similar": views.item_list(model.similar_items(item, 8))["items"] if row >= 0 else [],
         }

@@ -8,9 +8,9 @@ import asyncio
 from collections import defaultdict
 
 from penchant.data.ids import Key
-from penchant.model.listing import SOURCES, Lister
+from penchant.model.listing import Lister
 from penchant.model.results import Recommendations
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.service import Service
 
 _MOST = 64  # users ranked while a write waits
@@ -46,10 +46,7 @@ class ListBatcher:
                 future.set_result(found)
 
 
-def _lists(model: OnlineModel, users: list[Key], length: int) -> list[Recommendations]:
-    with model._reading() as state:
-        lists = Lister(state, length).for_users(users, state.users.rows(users))
-        return [
-            model._item_list(rows, scores, SOURCES[source])
-            for rows, scores, source in zip(*lists, strict=True)
-        ]
+def _lists(model: HostedModel, users: list[Key], length: int) -> list[Recommendations]:
+    with model.reading() as state:
+        lister = Lister(state, length)
+        return lister.named(lister.for_users(users, state.users.rows(users)))

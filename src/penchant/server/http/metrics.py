@@ -30,7 +30,7 @@ class _ServiceCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         service = self._service
         writer, snapshots, refits = service.writer, service.snapshots, service.refits
-        counts = service.model._counts()
+        counts = service.model.counts()
         for name, meaning, value in (
             ("events", "Events applied in the life of the state folder.", writer.mark.events),
             ("duplicate_events", "Events passed over for a repeated id.", writer.duplicates),

@@ -4,8 +4,10 @@ from fastapi import FastAPI, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from penchant.errors import DataError
+from penchant.model.listing import Lister
 from penchant.model.results import Recommendations
-from penchant.online.model import OnlineModel
+from penchant.model.rules import Rules
+from penchant.online.hosted import HostedModel
 from penchant.server.http import schemas, views
 from penchant.server.http.batching import ListBatcher
 from penchant.server.http.wire import answer, documented, query_of
@@ -91,18 +93,19 @@ def add_reads(app: FastAPI, service: Service) -> None:
         return answer(views.model_facts(service))
 
 
-def _is_quick(model: OnlineModel, size: int) -> bool:
-    return size <= _QUICK_LIST and len(model._state.items) * model.recipe.factors <= _QUICK_TABLE
+def _is_quick(model: HostedModel, size: int) -> bool:
+    return size <= _QUICK_LIST and len(model.state.items) * model.recipe.factors <= _QUICK_TABLE
 
 
-def _filtered_list(model: OnlineModel, asked: schemas.ListRequest) -> Recommendations:
-    names = ("exclude_seen", "exclude", "candidates", "time", "unknown")
-    filters, length = {name: getattr(asked, name) for name in names}, asked.offset + asked.n
+def _filtered_list(model: HostedModel, asked: schemas.ListRequest) -> Recommendations:
+    rules = Rules(asked.exclude_seen, asked.exclude, asked.candidates)
     is_visitor = any(each is not None for each in (asked.history, asked.values, asked.attributes))
     if is_visitor == (asked.user is not None):
         raise DataError("Give either user, or a visitor's history, values and attributes.")
-    if not is_visitor:
-        return model.recommend(asked.user, length, **filters)
-    return model.recommend_from_history(
-        asked.history or [], length, values=asked.values, attributes=asked.attributes, **filters
-    )
+    with model.reading() as state:
+        lister = Lister(
+            state, asked.offset + asked.n, rules, time=asked.time, unknown=asked.unknown
+        )
+        if is_visitor:
+            return lister.for_visitor(asked.history or [], asked.values, asked.attributes)
+        return lister.for_user(asked.user)

@@ -3,10 +3,9 @@
 from typing import Any
 
 from penchant.data.ids import Key
-from penchant.model.listing import labels_of
 from penchant.model.registry import recipe_to_json
 from penchant.model.results import Recommendations
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.http.wire import iso
 from penchant.server.refits import Refits
 from penchant.server.service import Service
@@ -21,11 +20,11 @@ def item_list(found: Recommendations, offset: int = 0) -> Json:
     return {"items": items, "source": found.source}
 
 
-def explanation(model: OnlineModel, user: Key, item: Key, longest: int | None = None) -> Json:
-    with model._reading() as state:
+def explanation(model: HostedModel, user: Key, item: Key, longest: int | None = None) -> Json:
+    with model.reading() as state:
         found = model.explain(user, item)
         parts = found.items[:longest]
-        labels = labels_of(state, [past for past, _ in parts])
+        labels = state.item_table.labels_of([past for past, _ in parts])
     items = [
         {"item": str(past), "amount": amount, "label": label}
         for (past, amount), label in zip(parts, labels, strict=True)
@@ -33,9 +32,9 @@ def explanation(model: OnlineModel, user: Key, item: Key, longest: int | None = 
     return {"score": found.score, "items": items, "terms": found.terms}
 
 
-def user_record(model: OnlineModel, user: Key) -> Json:
-    with model._reading() as state:
-        attributes = dict(state.side.attributes.get(user, {}))
+def user_record(model: HostedModel, user: Key) -> Json:
+    with model.reading() as state:
+        attributes = dict(state.attributes.get(user, {}))
         if attributes and state.users.row(user) < 0:
             return {"items": [], "attributes": attributes}
         history = model.history(user)
@@ -60,13 +59,13 @@ def refit_status(refits: Refits) -> Json:
 
 def model_facts(service: Service) -> Json:
     model = service.model
-    with model._reading() as state:
-        counts = model._counts()
+    with model.reading() as state:
+        counts = model.counts()
         return {
             **{name: counts[name] for name in ("users", "items", "pairs", "hidden")},
             "events_applied": service.writer.mark.events,
             "recipe": recipe_to_json(model.recipe),
-            "event_values": state.side.event_values,
+            "event_values": state.event_values,
             "new_event_weight": state.new_event_weight,
             "trained_until": iso(model.trained_until),
             "refit": refit_status(service.refits),

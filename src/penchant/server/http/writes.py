@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import NO_TIME, BadEvent, checked_labels
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 from penchant.server.http import schemas, views
 from penchant.server.http.wire import answer, documented, documented_events, events_of, query_of
 from penchant.server.limits import MAX_HOURS_AHEAD
@@ -66,8 +66,8 @@ def add_writes(app: FastAPI, service: Service) -> None:
         return answer(views.refit_status(service.refits), 202)
 
 
-def _checked_events(model: OnlineModel, events: list[schemas.Event]) -> list[Entry]:
-    batch, clock = model._check([vars(event) for event in events]), now()
+def _checked_events(model: HostedModel, events: list[schemas.Event]) -> list[Entry]:
+    batch, clock = model.check_records([vars(event) for event in events]), now()
     columns = (batch.values.tolist(), batch.weights.tolist(), batch.times.tolist())
     entries = []
     for place, (event, value, weight, time) in enumerate(zip(events, *columns, strict=True)):

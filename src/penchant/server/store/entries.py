@@ -10,7 +10,7 @@ import numpy as np
 
 from penchant.data.ids import Key, key_of
 from penchant.online.checking import NO_TIME, CheckedEvents
-from penchant.online.model import OnlineModel
+from penchant.online.hosted import HostedModel
 
 # These words are stored in the log.
 EVENT, HIDE, UNHIDE = "event", "hide", "unhide"
@@ -37,13 +37,13 @@ class Entry(NamedTuple):
     user_hash: bytes | None = None
 
 
-def apply(model: OnlineModel, entries: Iterable[Entry], hasher: Hasher) -> None:
+def apply(model: HostedModel, entries: Iterable[Entry], hasher: Hasher) -> None:
     """Live writes, restarts, refits and roll-outs all come through here, so they agree."""
     for kind, group in groupby(entries, attrgetter("kind")):
         run: list[Any] = list(group)
         named = [each for each in run if each.user is not None]
         if kind == EVENT and named:
-            model._apply(_batch(named))
+            model.learn(_batch(named))
         elif kind == HIDE:
             model.hide([each.item for each in run])
         elif kind == UNHIDE:
@@ -59,7 +59,7 @@ def apply(model: OnlineModel, entries: Iterable[Entry], hasher: Hasher) -> None:
             forget_hashed(model, {each.user_hash for each in run if each.user is None}, hasher)
 
 
-def forget_hashed(model: OnlineModel, hashes: Collection[bytes], hasher: Hasher) -> int:
+def forget_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) -> int:
     """Forget those users whose ids have these hashes, and count them."""
     found = users_hashed(model, hashes, hasher)
     for user in found:
@@ -67,18 +67,18 @@ def forget_hashed(model: OnlineModel, hashes: Collection[bytes], hasher: Hasher)
     return len(found)
 
 
-def users_hashed(model: OnlineModel, hashes: Collection[bytes], hasher: Hasher) -> list[Key]:
+def users_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) -> list[Key]:
     """The model's users whose ids have these hashes, with those who only have attributes."""
     if not hashes:
         return []
-    with model._reading() as state:
-        users = dict.fromkeys([*map(key_of, state.users.values.tolist()), *state.side.attributes])
+    with model.reading() as state:
+        users = dict.fromkeys([*map(key_of, state.users.values.tolist()), *state.attributes])
     return [user for user in users if hasher(user) in hashes]
 
 
-def pairs_as_events(model: OnlineModel, user: Key) -> list[Entry]:
+def pairs_as_events(model: HostedModel, user: Key) -> list[Entry]:
     """An event for each of a user's pairs, which gives another model the same history."""
-    with model._reading() as state:
+    with model.reading() as state:
         pairs = state.history.of(state.users.row(user))
         items = map(key_of, state.items.take(pairs.items).tolist())
     weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
