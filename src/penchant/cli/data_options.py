@@ -150,7 +150,12 @@ class SideTables:
         given = (self.labels, self.exposure, self.attributes, self.history_log)
         return [file for file in given if file is not None]
 
-    def added_to(self, data: "Interactions", events: EventOptions) -> "Interactions":
+    def added_to(
+        self, data: "Interactions", events: EventOptions, *, to_split: bool = False
+    ) -> "Interactions":
+        """A fit ignores the times of a history log, but data `to_split` by time needs them."""
+        from penchant.data.interactions import log_of
+
         encoding = self.side_encoding or events.encoding
         try:
             if self.labels is not None:
@@ -165,15 +170,24 @@ class SideTables:
                     self.attributes, columns=columns, encoding=encoding
                 )
             if self.history_log is not None:
-                ids_alone = EventOptions(
-                    events.user, events.item, no_time=True, no_value=True, encoding=encoding
-                )
-                reading = replace(ids_alone, skip_bad_rows=events.skip_bad_rows)
-                data = data.with_history(reading.read([self.history_log]))
+                timed = to_split and log_of(data).times is not None
+                reading = replace(events, encoding=encoding)
+                data = data.with_history(_read_history(self.history_log, reading, timed))
         except DataError as error:
             raise DataError(str(error).replace("--encoding", "--side-encoding")) from error
         _report_side_tables(data)
         return data
+
+
+def _read_history(file: Path, events: EventOptions, timed: bool) -> "Interactions":
+    shared = ("user", "item", "time", "time_format", "encoding", "skip_bad_rows")
+    options = EventOptions(no_value=True, **{name: getattr(events, name) for name in shared})
+    if timed:
+        try:
+            return options.read([file])
+        except DataError as error:
+            note(f"Reading the history log without times. {error}")
+    return replace(options, time=None, time_format=None, no_time=True).read([file])
 
 
 def _column(role: str, named: str | None, ignored: bool) -> str | bool | None:

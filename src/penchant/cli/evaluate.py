@@ -10,7 +10,7 @@ from typer import Option
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
 from penchant.cli.output import PANEL, Output, check_destination
 from penchant.cli.recipe_options import Settings, Threads, chosen_recipes
-from penchant.cli.scoring_options import ScoringOptions, describe_cut, read_to_cut, scoring_option
+from penchant.cli.scoring_options import ScoringOptions, describe_cut, scoring_option
 from penchant.cli.terminal import counted, note
 from penchant.errors import DataError, SettingsError
 from penchant.extras import require_extra
@@ -134,7 +134,7 @@ def evaluate(
     check_baselines(lineup.baselines or [])
     check_relevant(scoring.relevant)
     _metric(scoring, lineup.recipes(tables, rated=True), splitting)  # before any data is read
-    data = read_to_cut(files, events, tables)
+    data = tables.added_to(events.read(files), events, to_split=True)
     log = log_of(data)
     recipes = lineup.recipes(tables, rated=looks_like_ratings(log))
     for recipe in recipes.values():

@@ -1,18 +1,13 @@
 """The options that say how models are scored, shared by `evaluate` and `tune`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from penchant.cli.data_options import EventOptions, SideTables
 from penchant.cli.terminal import counted, note
-from penchant.errors import DataError
 
 if TYPE_CHECKING:
-    from penchant.data.interactions import Interactions
     from penchant.evaluation.protocols import Cut
 
 
@@ -41,29 +36,6 @@ class ScoringOptions:
         float | None,
         scoring_option("--relevant", "X", "The least value of a hit. Default: above 0."),
     ] = None
-
-
-def read_to_cut(files: Sequence[Path], events: EventOptions, tables: SideTables) -> "Interactions":
-    """A fit ignores the times of a history log, but a split by time needs them to cut it."""
-    from penchant.data.interactions import log_of
-
-    data = events.read(files)
-    if tables.history_log is not None and log_of(data).times is not None:
-        timed = EventOptions(
-            events.user,
-            events.item,
-            events.time,
-            time_format=events.time_format,
-            encoding=tables.side_encoding or events.encoding,
-            no_value=True,
-            skip_bad_rows=events.skip_bad_rows,
-        )
-        try:
-            data = data.with_history(timed.read([tables.history_log]))
-            tables = replace(tables, history_log=None)
-        except DataError as error:
-            note(f"Reading the history log without times. {error}")
-    return tables.added_to(data, events)
 
 
 def describe_cut(parts: "Cut") -> None:

@@ -10,7 +10,7 @@ from typer import Option
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
 from penchant.cli.output import check_destination
 from penchant.cli.recipe_options import RecipeOptions, Threads, given_settings
-from penchant.cli.scoring_options import ScoringOptions, describe_cut, read_to_cut, scoring_option
+from penchant.cli.scoring_options import ScoringOptions, describe_cut, scoring_option
 from penchant.cli.terminal import counted, note
 from penchant.files import replacing
 from penchant.model.recipe import Recipe
@@ -63,7 +63,8 @@ def tune(
         relevant=scoring.relevant,
         threads=threads,
     )
-    parts = tuner.validation_cut(read_to_cut(files, events, tables), split)
+    data = tables.added_to(events.read(files), events, to_split=True)
+    parts = tuner.validation_cut(data, split)
     describe_cut(parts)
     if not (recipe.model or recipe.recipe_file) and looks_like_ratings(log_of(parts.train)):
         note(
