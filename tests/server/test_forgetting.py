@@ -5,8 +5,9 @@ from contextlib import closing
 import pytest
 
 import penchant as pc
+from penchant.server.clock import now
 from penchant.server.store.entries import EVENT, FORGET, Entry
-from penchant.server.store.journal import Journal, now
+from penchant.server.store.journal import Journal
 from tests.server.harness import bytes_in, wait_for
 
 LEAVER = "zelda@shop.example"

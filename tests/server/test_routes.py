@@ -32,9 +32,9 @@ def test_lists_ranked_together_are_those_ranked_alone(untouched, model):
     asked = [(user, 10 if user % 9 else 3) for user in range(990, 1100)]  # the first are unknown
 
     async def all_at_once():
-        gatherer = ListBatcher(untouched.service)
-        gatherer.recommend(1001, 5).cancel()
-        return await asyncio.gather(*(gatherer.recommend(*each) for each in asked))
+        batcher = ListBatcher(untouched.service)
+        batcher.recommend(1001, 5).cancel()
+        return await asyncio.gather(*(batcher.recommend(*each) for each in asked))
 
     assert asyncio.run(all_at_once()) == [model.recommend(*each) for each in asked]
 

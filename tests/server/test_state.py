@@ -11,6 +11,8 @@ from contextlib import closing
 import pytest
 
 import penchant as pc
+from penchant.model.frozen import state_of
+from penchant.online.hosted import HostedModel
 from penchant.server import snapshots, writer
 from penchant.server.errors import StateError
 from tests.server.harness import DAY, assert_same_model, bytes_in, wait_for
@@ -52,10 +54,11 @@ def test_a_restart_gives_the_very_same_model(start, seed):
         server = start()
         after = server.service.model.snapshot()
         assert_same_model(after, before)
+        old, new = state_of(before), state_of(after)
         for name in ("labels", "exposure", "hidden"):
-            assert getattr(after.state.item_table, name) == getattr(before.state.item_table, name)
-        assert after.state.attributes == before.state.attributes
-        assert after.state.event_values == before.state.event_values
+            assert getattr(new.item_table, name) == getattr(old.item_table, name)
+        assert new.attributes == old.attributes
+        assert new.event_values == old.event_values
         assert server.get("/v1/model") == facts
 
 
@@ -100,7 +103,7 @@ def test_retention_bounds_the_log_and_the_memory_of_ids(start, monkeypatch):
     clock = snapshots.now()
 
     def go_to(day):
-        for module in ("journal", "snapshots"):
+        for module in ("store.journal", "snapshots"):
             monkeypatch.setattr(f"penchant.server.{module}.now", lambda: clock + day * DAY * 10**6)
 
     go_to(9)
@@ -141,7 +144,7 @@ def test_a_full_log_refuses_writes_and_loses_nothing(start):
     server = start()
 
     def allow_pages(count):
-        database = server.service.folder.journal._db
+        database = server.service.store._db
         server.service.writer.between_writes(
             lambda: database.execute(f"PRAGMA max_page_count = {count}").fetchall()
         )
@@ -182,7 +185,7 @@ def test_a_model_that_falls_behind_the_log_is_never_saved(start, monkeypatch):
     server = start()
     body = {"events": [{"user": "ann", "item": "TEA-01"}]}
     with monkeypatch.context() as patch:
-        patch.setattr(pc.OnlineModel, "_apply", out_of_memory)
+        patch.setattr(HostedModel, "learn", out_of_memory)
         assert server.http.post("/v1/events", json=body).status_code == 503
     assert server.http.post("/v1/events", json=body).status_code == 503
     assert server.http.get("/healthz").status_code == 503

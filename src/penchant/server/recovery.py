@@ -3,89 +3,77 @@
 import hashlib
 import logging
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from penchant.data.ids import Key
+from penchant.data.ids import Key, key_of
 from penchant.model.frozen import Model, load, state_of
 from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
+from penchant.online.checking import NO_TIME
 from penchant.online.hosted import HostedModel
+from penchant.server.clock import now
 from penchant.server.errors import StateError
 from penchant.server.limits import MAX_HOURS_AHEAD
 from penchant.server.settings import Settings
-from penchant.server.store.entries import (
-    EVENT,
-    FORGET,
-    HIDE,
-    UNHIDE,
-    Entry,
-    apply,
-    forget_hashed,
-    pairs_as_events,
-    users_hashed,
-)
-from penchant.server.store.folder import Folder, Mark
-from penchant.server.store.journal import Journal, now
+from penchant.server.store.base import Mark, Store
+from penchant.server.store.entries import EVENT, FORGET, HIDE, UNHIDE, Entry, apply, users_hashed
 
 logger = logging.getLogger(__name__)
 
 _CHUNK = 10_000
 
 
-def recover(folder: Folder, settings: Settings) -> tuple[HostedModel, Mark, int]:
-    """The model, where it stands, and where the snapshot on disk stands."""
-    journal, file = folder.journal, settings.model_file
-    has_snapshot = folder.snapshot_file.exists()
-    if not has_snapshot and not journal.position:
-        return _roll_out(folder, settings, None, 0)
+def recover(store: Store, settings: Settings) -> tuple[HostedModel, Mark, int]:
+    """The model, its mark, and the position of the saved snapshot."""
     try:
-        snapshot, mark = folder.load()
+        found = store.load()
     except StateError:
         if not (settings.roll_out and settings.force):
             raise
         logger.warning("The snapshot is unusable, so only the log is carried over.")
-        return _roll_out(folder, settings, None, None)
+        return _roll_out(store, settings, None, None)
+    if found is None:
+        return _roll_out(store, settings, None, 0)
 
-    is_same = file.samefile(folder.snapshot_file) or _digest(settings) == mark.origin
+    file, (snapshot, saved) = settings.model_file, found
+    is_same = file.samefile(store.snapshot_file) or _digest(settings) == saved.origin
     if not is_same and not settings.roll_out:
         raise StateError(
-            f"{folder.path} has been learning on top of a different model than {file}. Nothing "
+            f"{settings.state} has been learning on top of a different model than {file}. Nothing "
             "was changed. Add --roll-out to move to this model and replay the newer events, or "
-            f"give {folder.snapshot_file} as MODEL to carry on as before."
+            f"give {store.snapshot_file} as MODEL to carry on as before."
         )
-    model = HostedModel(snapshot, new_event_weight=settings.new_event_weight)
-    del snapshot
-    events = mark.events
-    for chunk in _chunks(journal, mark.position):
-        apply(model, chunk, journal.hash)
-        events += sum(entry.kind == EVENT for entry in chunk)
+    model, mark = HostedModel(snapshot, new_event_weight=settings.new_event_weight), saved
+    del snapshot, found
+    for chunk in _chunks(store, saved.position):
+        apply(model, chunk, store.hash)
+        mark = mark.after(chunk)
     if not is_same:
-        return _roll_out(folder, settings, model, events)
-    logger.info(f"Loaded the snapshot, and replayed {journal.position - mark.position:,} changes.")
-    return model, replace(mark, position=journal.position, events=events), mark.position
+        return _roll_out(store, settings, model, mark.events)
+    logger.info(f"Loaded the snapshot, and replayed {mark.position - saved.position:,} changes.")
+    return model, mark, saved.position
 
 
 def _roll_out(
-    folder: Folder, settings: Settings, previous: HostedModel | None, events: int | None
+    store: Store, settings: Settings, previous: HostedModel | None, events: int | None
 ) -> tuple[HostedModel, Mark, int]:
-    """Nothing on disk changes until the last step, which is one rename."""
-    journal, trained = folder.journal, load(settings.model_file)
-    origin = _digest(settings)
+    """Start from MODEL and replay the newer changes. Only the last step changes the store."""
+    trained, origin = load(settings.model_file), _digest(settings)
     if not settings.force:
-        _refuse_losses(trained, previous, events or 0, journal)
+        _refuse_losses(trained, previous, events or 0, store)
     model = HostedModel(trained, new_event_weight=settings.new_event_weight)
     until, values = state_of(trained).trained_until, state_of(trained).event_values
-    forgotten = journal.forgotten()
-    late, missing = _passed_over(state_of(trained), journal, forgotten)
+    forgotten = store.forgotten()
+    late, missing = _passed_over(state_of(trained), store, forgotten)
     del trained
 
-    removed = forget_hashed(model, forgotten, journal.hash)
+    removed = users_hashed(model, forgotten, store.hash)
+    apply(model, [Entry(FORGET, user) for user in removed], store.hash)
     restored: set[Key] = set()
     if previous is not None:
         _carry_over(previous, model)
-        restored = _restore_returned(previous, model, forgotten, journal)
+        restored = _restore_returned(previous, model, forgotten, store)
 
     def is_news(entry: Entry) -> bool:
         if entry.kind in (HIDE, UNHIDE):
@@ -103,20 +91,20 @@ def _roll_out(
         return entry._replace(value=values[str(entry.detail)]) if typed else entry
 
     replayed = logged = 0
-    for chunk in _chunks(journal, 0):
+    for chunk in _chunks(store, 0):
         news = [revalued(entry) for entry in chunk if is_news(entry)]
-        apply(model, news, journal.hash)
+        apply(model, news, store.hash)
         replayed += sum(entry.kind == EVENT for entry in news)
         logged += sum(entry.kind == EVENT for entry in chunk)
 
-    position = journal.position
+    position = store.position
     mark = Mark(origin, position, logged if events is None else events, position, now())
-    folder.save(model.snapshot(), mark)
+    store.save(model.snapshot(), mark)
     if position or previous is not None:
         logger.info(
             f"Rolled out {settings.model_file}. Events replayed: {replayed:,} of {logged:,} in "
             f"the log. Items hidden: {len(model.hidden_items):,}. "
-            f"Forgotten users removed from it: {removed:,}."
+            f"Forgotten users removed from it: {len(removed):,}."
         )
     if late:
         logger.warning(
@@ -137,14 +125,12 @@ def _roll_out(
     return model, mark, position
 
 
-def _passed_over(
-    trained: ModelState, journal: Journal, forgotten: dict[bytes, int]
-) -> tuple[int, int]:
+def _passed_over(trained: ModelState, store: Store, forgotten: dict[bytes, int]) -> tuple[int, int]:
     """Of the events too early to replay: how many came late, and how many `trained` lacks."""
     until, late, missing = trained.trained_until, 0, 0
     if until is None:
         return 0, 0
-    for chunk in _chunks(journal, 0):
+    for chunk in _chunks(store, 0):
         for entry in chunk:
             if entry.time is None or entry.time > until or entry.user_hash in forgotten:
                 continue
@@ -154,7 +140,7 @@ def _passed_over(
 
 
 def _may_hold(trained: ModelState, event: Entry) -> bool:
-    """A model keeps pairs and not events, so a lost repeat of a pair seldom shows."""
+    """Whether the training data may have held this event. A model keeps only pairs."""
     pairs, item = trained.history.of(trained.users.row(event.user)), trained.items.row(event.item)
     place = pairs.items.searchsorted(np.int32(item))
     if place == len(pairs) or pairs.items[place] != item:
@@ -165,12 +151,10 @@ def _may_hold(trained: ModelState, event: Entry) -> bool:
     return True
 
 
-def _refuse_losses(
-    trained: Model, previous: HostedModel | None, events: int, journal: Journal
-) -> None:
+def _refuse_losses(trained: Model, previous: HostedModel | None, events: int, store: Store) -> None:
     if previous is None or not events:
         return
-    until, pruned = state_of(trained).trained_until, journal.newest_pruned()
+    until, pruned = state_of(trained).trained_until, store.newest_pruned()
     if predicts_ratings(trained.recipe) != predicts_ratings(previous.recipe):
         raise StateError(
             "One of the two models predicts ratings and the other does not, so the logged values "
@@ -198,7 +182,7 @@ def _refuse_losses(
 
 
 def _carry_over(previous: HostedModel, model: HostedModel) -> None:
-    """Hidden items, and the labels and attributes that the new model lacks."""
+    """Copy over the hidden items, and the labels and attributes that the new model lacks."""
     model.hide(previous.hidden_items)
     with previous.reading() as old, model.reading() as new:
         labels = {k: v for k, v in old.item_table.labels.items() if k not in new.item_table.labels}
@@ -209,18 +193,24 @@ def _carry_over(previous: HostedModel, model: HostedModel) -> None:
 
 
 def _restore_returned(
-    previous: HostedModel, model: HostedModel, forgotten: dict[bytes, int], journal: Journal
+    previous: HostedModel, model: HostedModel, forgotten: dict[bytes, int], store: Store
 ) -> set[Key]:
-    """Of a user who was forgotten long ago and came back, only the old model has all the events."""
-    long_ago = {user for user, position in forgotten.items() if position < journal.pruned_through}
-    returned = users_hashed(previous, long_ago, journal.hash)
+    """Copy over users who were forgotten long ago and came back: the log lacks their start."""
+    long_ago = {user for user, position in forgotten.items() if position < store.pruned_through}
+    returned = users_hashed(previous, long_ago, store.hash)
     for user in returned:
-        apply(model, pairs_as_events(previous, user), journal.hash)
+        with previous.reading() as state:
+            pairs = state.history.of(state.users.row(user))
+            items = map(key_of, state.items.take(pairs.items).tolist())
+        weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
+        times = [NO_TIME] * len(pairs) if pairs.times is None else pairs.times.tolist()
+        rows = zip(items, pairs.values.tolist(), weights, times, strict=True)
+        apply(model, [Entry(EVENT, user, *row) for row in rows], store.hash)
     return set(returned)
 
 
-def _chunks(journal: Journal, after: int) -> Iterator[list[Entry]]:
-    while chunk := journal.read(after, _CHUNK):
+def _chunks(store: Store, after: int) -> Iterator[list[Entry]]:
+    while chunk := store.read(after, _CHUNK):
         yield chunk
         after = chunk[-1].position
 

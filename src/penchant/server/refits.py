@@ -9,9 +9,9 @@ from penchant.errors import PenchantError
 from penchant.online.hosted import HostedModel
 from penchant.online.refitting import refitted
 from penchant.parallel import available_cores
+from penchant.server.clock import now
 from penchant.server.snapshots import Snapshots
 from penchant.server.store.entries import Entry, apply
-from penchant.server.store.journal import now
 from penchant.server.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Refits:
         return self._asked > self._answered or self._working
 
     def request(self) -> None:
-        """Requests made during a refit share one more, which will cover their events."""
+        """Ask for a refit. Requests made during one share one more, which covers their events."""
         self._asked += 1
 
     def run(self, stopping: threading.Event) -> None:
@@ -82,7 +82,7 @@ class Refits:
             if stopping.is_set():
                 raise _Stopping
 
-        writer, journal = self._writer, self._writer.journal
+        writer, store = self._writer, self._writer.store
         weight = writer.model.state.new_event_weight
         frozen, start = writer.snapshot()
         threads = max(1, available_cores() - 1)  # one is left for requests
@@ -91,16 +91,13 @@ class Refits:
         del frozen
         position = start.position
 
-        def next_chunk() -> list[Entry]:
-            return journal.read(position, _CHUNK)
-
         def take(chunk: list[Entry]) -> None:
             nonlocal position
-            apply(model, chunk, journal.hash)
+            apply(model, chunk, store.hash)
             position = chunk[-1].position
 
         def swap() -> None:
-            while chunk := next_chunk():
+            while chunk := store.read(position, _CHUNK):
                 take(chunk)
             writer.model = model
             writer.mark = replace(writer.mark, fitted_position=start.position, fitted_at=now())
@@ -113,5 +110,5 @@ class Refits:
             last_gap, goal = gap, position + gap
             while position < goal:
                 check_stopping()
-                take(writer.between_writes(next_chunk))
+                take(writer.between_writes(lambda: store.read(position, _CHUNK)))
         writer.between_writes(swap)

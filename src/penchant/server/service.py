@@ -1,4 +1,4 @@
-"""A durable online model: the folder, the writer and the background work, without HTTP."""
+"""A durable online model: the store, the writer and the background work, without HTTP."""
 
 import threading
 from typing import Self
@@ -8,6 +8,7 @@ from penchant.server.recovery import recover
 from penchant.server.refits import Refits
 from penchant.server.settings import Settings
 from penchant.server.snapshots import Snapshots
+from penchant.server.store.base import Store
 from penchant.server.store.folder import Folder
 from penchant.server.writer import Writer
 
@@ -15,14 +16,14 @@ from penchant.server.writer import Writer
 class Service:
     def __init__(self, settings: Settings) -> None:
         settings.model_file.stat()  # a mistyped path should not leave a new folder behind
-        self.folder = Folder(settings.state)
+        self.store: Store = Folder(settings.state)
         try:
-            model, mark, saved = recover(self.folder, settings)
+            model, mark, saved = recover(self.store, settings)
         except BaseException:
-            self.folder.close()
+            self.store.close()
             raise
-        self.writer = Writer(self.folder.journal, model, mark)
-        self.snapshots = Snapshots(self.folder, self.writer, settings, saved)
+        self.writer = Writer(self.store, model, mark)
+        self.snapshots = Snapshots(self.writer, settings, saved)
         self.refits = Refits(self.writer, self.snapshots, settings.refit_every)
         self._stopping = threading.Event()
         self._threads = [
@@ -47,4 +48,4 @@ class Service:
         if not self.writer.broken:
             self.snapshots.save()
         self.writer.close()
-        self.folder.close()
+        self.store.close()

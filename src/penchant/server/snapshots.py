@@ -6,9 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 
 from penchant.errors import PenchantError
+from penchant.server.clock import now
 from penchant.server.settings import Settings
-from penchant.server.store.folder import Folder
-from penchant.server.store.journal import now
 from penchant.server.writer import Writer
 
 logger = logging.getLogger(__name__)
@@ -20,12 +19,12 @@ _RETRY_SECONDS = 30
 
 
 class Snapshots:
-    def __init__(self, folder: Folder, writer: Writer, settings: Settings, saved: int) -> None:
+    def __init__(self, writer: Writer, settings: Settings, saved: int) -> None:
         self.saved = saved  # the position of the snapshot on disk
         self.pinned: int | None = None  # a refit still needs the entries after this one
         self.count = 0
         self.failures = 0
-        self._folder, self._writer, self._settings = folder, writer, settings
+        self._writer, self._settings = writer, settings
         self._saved_fit = writer.mark.fitted_at
         self._saving = threading.Lock()
 
@@ -44,7 +43,7 @@ class Snapshots:
                 due = time.monotonic() + (every if healthy else min(every, _RETRY_SECONDS))
 
     def save(self) -> bool:
-        """A failure is reported and costs nothing, since the log still holds every change."""
+        """Save a snapshot and tidy the log. A failure is only reported, as the log holds it all."""
         return self._attempt(self._save_and_tidy)
 
     def _attempt(self, work: Callable[[], None]) -> bool:
@@ -62,22 +61,19 @@ class Snapshots:
         has_changed = self.unsaved > 0 or self._writer.mark.fitted_at != self._saved_fit
         try:
             if has_changed:
-                self._save()
+                model, mark = self._writer.snapshot()
+                self._writer.store.save(model, mark)
+                self.saved, self._saved_fit = mark.position, mark.fitted_at
         finally:
             self._tidy()  # pruning may be just what a full disk needs
         self.count += has_changed
 
-    def _save(self) -> None:
-        model, mark = self._writer.snapshot()
-        self._folder.save(model, mark)
-        self.saved, self._saved_fit = mark.position, mark.fitted_at
-
     def _tidy(self) -> None:
-        journal, pinned = self._folder.journal, self.pinned
-        self._step_through(journal.erasing(self.saved))
+        store, pinned = self._writer.store, self.pinned
+        self._step_through(store.erasing(self.saved))
         through = self.saved if pinned is None else min(self.saved, pinned)
         before = max(0, now() - int(self._settings.retention * 1e6))
-        self._step_through(journal.pruning(through, before))
+        self._step_through(store.pruning(through, before))
 
     def _step_through(self, steps: Iterator[None]) -> None:
         while self._writer.between_writes(lambda: next(steps, True)) is None:

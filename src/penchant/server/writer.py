@@ -5,16 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from typing import TypeVar
 
 from penchant.model.frozen import Model
 from penchant.online.hosted import HostedModel
 from penchant.server.errors import BrokenError, OverloadedError, StorageError
 from penchant.server.limits import MAX_WAITING
-from penchant.server.store.entries import EVENT, Entry, apply
-from penchant.server.store.folder import Mark
-from penchant.server.store.journal import Journal
+from penchant.server.store.base import Mark, Store
+from penchant.server.store.entries import Entry, apply
 
 logger = logging.getLogger(__name__)
 
@@ -22,15 +20,15 @@ Result = TypeVar("Result")
 
 # A commit takes the interpreter from the readers many times over, however little it holds. So
 # after one that several requests shared, the next waits a moment for company.
-_GATHER_SECONDS = 0.005
+_PAUSE_SECONDS = 0.005
 _FEW = 8  # changes
 
 
 class Writer:
-    """Changes that arrive during one commit share the next, and with it the wait for the disk."""
+    """Logs changes and applies them. Those that arrive during one commit share the next."""
 
-    def __init__(self, journal: Journal, model: HostedModel, mark: Mark) -> None:
-        self.journal = journal
+    def __init__(self, store: Store, model: HostedModel, mark: Mark) -> None:
+        self.store = store
         self.model = model  # a refit replaces it, so a reader takes it once for each request
         self.mark = mark
         self.broken: BrokenError | None = None
@@ -43,7 +41,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="writer")
 
     def submit(self, entries: Sequence[Entry]) -> Future[int]:
-        """The number that were not repeats, once they are durable and show in reads."""
+        """Queue changes. The future counts the non-repeats, once they are durable and applied."""
         future: Future[int] = Future()
         with self._mutex:
             if self.waiting + len(entries) > MAX_WAITING:
@@ -74,7 +72,7 @@ class Writer:
 
     def _flush(self) -> None:
         if self._crowded and self.waiting < _FEW:
-            time.sleep(_GATHER_SECONDS)
+            time.sleep(_PAUSE_SECONDS)
         with self._mutex:
             queue, self._queue = self._queue, []
         self._crowded = len(queue) > 1
@@ -96,7 +94,7 @@ class Writer:
         if self.broken:
             raise self.broken
         try:
-            kept = self.journal.append(batches)
+            kept = self.store.append(batches)
         except StorageError as error:
             if not self._failing:
                 logger.error(f"Refusing writes. {error}")
@@ -107,7 +105,7 @@ class Writer:
             logger.info("Accepting writes again.")
             self._failing = False
         try:
-            apply(self.model, entries, self.journal.hash)
+            apply(self.model, entries, self.store.hash)
         except Exception as error:
             logger.exception("A logged change could not be applied.")
             self.broken = BrokenError(
@@ -115,6 +113,5 @@ class Writer:
                 f"({type(error).__name__}). Nothing is lost: start it again."
             )
             raise self.broken from error
-        events = self.mark.events + sum(entry.kind == EVENT for entry in entries)
-        self.mark = replace(self.mark, position=self.journal.position, events=events)
+        self.mark = self.mark.after(entries)
         return kept

@@ -12,7 +12,7 @@ from penchant.server.console import routes as console
 from penchant.server.errors import BrokenError, OverloadedError, StorageError
 from penchant.server.http import schemas
 from penchant.server.http.guard import Guard
-from penchant.server.http.metrics import Timing, registry_of
+from penchant.server.http.monitoring import Timing, registry_of
 from penchant.server.http.reads import add_reads
 from penchant.server.http.wire import answer, first_problem, refusal
 from penchant.server.http.writes import add_writes

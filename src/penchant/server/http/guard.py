@@ -23,8 +23,8 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """With a token, that decides. Without one the server is on loopback, where the danger is a
-    web page in the user's own browser: one that posts to us, or points its own name at us.
+    """Refuses large bodies and wrong tokens. With no token the server is on loopback, so this
+    refuses a page in the user's own browser that posts to us, or points its own name at us.
     """
 
     def __init__(self, app: ASGIApp, token: str | None, open_paths: frozenset[str]) -> None:

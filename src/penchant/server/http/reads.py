@@ -19,19 +19,15 @@ _QUICK_LIST = 200
 
 
 def add_reads(app: FastAPI, service: Service) -> None:
-    gatherer = ListBatcher(service)
+    batcher = ListBatcher(service)
 
-    @app.get(
-        "/v1/recommend",
-        response_model=schemas.ItemList,
-        openapi_extra=documented(schemas.ListQuery),
-    )
+    @app.get("/v1/recommend", **documented(schemas.ListQuery, schemas.ItemList))
     async def recommend(request: Request) -> Response:
         """A user's best items. An unknown user gets the popular ones."""
         asked, model = query_of(request, schemas.ListQuery), service.model
         length = asked.offset + asked.n
         if _is_quick(model, length):
-            found = await gatherer.recommend(asked.user, length)
+            found = await batcher.recommend(asked.user, length)
         else:
             found = await run_in_threadpool(model.recommend, asked.user, length)
         return answer(views.item_list(found, asked.offset))
@@ -48,21 +44,13 @@ def add_reads(app: FastAPI, service: Service) -> None:
             found = await run_in_threadpool(_filtered_list, model, asked)
         return answer(views.item_list(found, asked.offset))
 
-    @app.get(
-        "/v1/similar",
-        response_model=schemas.ItemList,
-        openapi_extra=documented(schemas.SimilarQuery),
-    )
+    @app.get("/v1/similar", **documented(schemas.SimilarQuery, schemas.ItemList))
     def similar(request: Request) -> Response:
         """The items most like an item, by the cosine of their factors."""
         asked = query_of(request, schemas.SimilarQuery)
         return answer(views.item_list(service.model.similar_items(asked.item, asked.n)))
 
-    @app.get(
-        "/v1/explain",
-        response_model=schemas.Explanation,
-        openapi_extra=documented(schemas.PairQuery),
-    )
+    @app.get("/v1/explain", **documented(schemas.PairQuery, schemas.ScoreParts))
     def explain(request: Request) -> Response:
         """A score, split among the user's past items and other terms."""
         asked = query_of(request, schemas.PairQuery)
@@ -82,7 +70,7 @@ def add_reads(app: FastAPI, service: Service) -> None:
         query_of(request, schemas.Query)
         return answer({"items": [str(item) for item in service.model.hidden_items]})
 
-    @app.get("/v1/user", response_model=schemas.User, openapi_extra=documented(schemas.UserQuery))
+    @app.get("/v1/user", **documented(schemas.UserQuery, schemas.User))
     def user(request: Request) -> Response:
         """A user's history and attributes."""
         return answer(views.user_record(service.model, query_of(request, schemas.UserQuery).user))

@@ -2,26 +2,18 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model
 
 from penchant.data.ids import key_of
 from penchant.limits import MAX_ID_LENGTH
-from penchant.server.limits import (
-    MAX_ATTRIBUTES,
-    MAX_EVENTS,
-    MAX_HIDDEN,
-    MAX_LIST,
-    MAX_N,
-    MAX_OFFSET,
-    MAX_TEXT,
-)
+from penchant.server import limits
 
 
 def _scalar(given: Any) -> Any:
     if not isinstance(given, str | int | float) or isinstance(given, bool):
         raise ValueError("Give text or a number.")
-    if len(str(given)) > MAX_TEXT:
-        raise ValueError(f"This is over {MAX_TEXT} characters. Shorten it.")
+    if len(str(given)) > limits.MAX_TEXT:
+        raise ValueError(f"This is over {limits.MAX_TEXT} characters. Shorten it.")
     try:
         str(given).encode()
     except UnicodeEncodeError:
@@ -30,19 +22,21 @@ def _scalar(given: Any) -> Any:
 
 
 _ID_TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}
-_TEXT_OR_NUMBER = {"anyOf": [{"type": "string", "maxLength": MAX_TEXT}, {"type": "number"}]}
+_TEXT_OR_NUMBER = {"anyOf": [{"type": "string", "maxLength": limits.MAX_TEXT}, {"type": "number"}]}
 
 Id = Annotated[
     Any, PlainValidator(key_of), WithJsonSchema({"anyOf": [_ID_TEXT, {"type": "integer"}]})
 ]
-Ids = Annotated[list[Id], Field(max_length=MAX_LIST, fail_fast=True)]
+Ids = Annotated[list[Id], Field(max_length=limits.MAX_LIST, fail_fast=True)]
 Scalar = Annotated[Any, PlainValidator(_scalar), WithJsonSchema(_TEXT_OR_NUMBER)]
 Time = Annotated[Scalar, Field(description="ISO 8601, in UTC if it has no zone, or Unix seconds.")]
-Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Text = Annotated[str, Field(max_length=limits.MAX_TEXT)]
 Number = Annotated[float, Field(allow_inf_nan=False)]
-Attributes = Annotated[dict[Text, Scalar | bool | None], Field(max_length=MAX_ATTRIBUTES)]
-Length = Annotated[int, Field(ge=1, le=MAX_N)]
-Offset = Annotated[int, Field(ge=0, le=MAX_OFFSET, description="Places to skip, for paging.")]
+Attributes = Annotated[dict[Text, Scalar | bool | None], Field(max_length=limits.MAX_ATTRIBUTES)]
+Length = Annotated[int, Field(ge=1, le=limits.MAX_N)]
+Offset = Annotated[
+    int, Field(ge=0, le=limits.MAX_OFFSET, description="Places to skip, for paging.")
+]
 Unknown = Literal["fallback", "error"]
 
 
@@ -69,7 +63,9 @@ class SimilarQuery(Query):
 
 
 class ItemsQuery(Query):
-    item: Annotated[list[Id], Field(max_length=MAX_HIDDEN, description="Repeat it for more.")]
+    item: Annotated[
+        list[Id], Field(max_length=limits.MAX_HIDDEN, description="Repeat it for more.")
+    ]
 
 
 class Body(BaseModel):
@@ -81,7 +77,7 @@ class ListRequest(Body):
 
     user: Id | None = None
     history: Ids | None = None
-    values: Annotated[list[Number], Field(max_length=MAX_LIST, fail_fast=True)] | None = None
+    values: Annotated[list[Number], Field(max_length=limits.MAX_LIST, fail_fast=True)] | None = None
     attributes: Attributes | None = None
     n: Length = 10
     offset: Offset = 0
@@ -95,7 +91,7 @@ class ListRequest(Body):
 class PredictRequest(Body):
     users: Ids
     items: Ids
-    times: Annotated[list[Time], Field(max_length=MAX_LIST, fail_fast=True)] | None = None
+    times: Annotated[list[Time], Field(max_length=limits.MAX_LIST, fail_fast=True)] | None = None
     unknown: Unknown = "fallback"
 
 
@@ -110,11 +106,11 @@ class Event(Body):
 
 
 class EventsRequest(Body):
-    events: Annotated[list[Event], Field(max_length=MAX_EVENTS, fail_fast=True)]
+    events: Annotated[list[Event], Field(max_length=limits.MAX_EVENTS, fail_fast=True)]
 
 
 class LabelsRequest(Body):
-    labels: Annotated[dict[Id, Text | None], Field(max_length=MAX_LIST)]
+    labels: Annotated[dict[Id, Text | None], Field(max_length=limits.MAX_LIST)]
 
 
 class AttributesRequest(Body):
@@ -138,10 +134,13 @@ class Contribution(BaseModel):
     label: str | None
 
 
-class Explanation(BaseModel):
-    score: float
-    items: list[Contribution]
-    terms: dict[str, float]
+# Generated clients know it as "Explanation", which in Python is the library's own class.
+ScoreParts = create_model(
+    "Explanation",
+    score=(float, ...),
+    items=(list[Contribution], ...),
+    terms=(dict[str, float], ...),
+)
 
 
 class Scores(BaseModel):

@@ -17,32 +17,30 @@ Shape = TypeVar("Shape", bound=Query)
 
 
 def query_of(request: Request, shape: type[Shape]) -> Shape:
-    """Unlike FastAPI's, this refuses a repeated name and broken UTF-8, and does not guess."""
+    """Parse and check the query. Unlike FastAPI, this refuses repeated names and broken UTF-8."""
     try:
         text = request.scope["query_string"].decode()
         given = parse_qs(text, keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise DataError("The query is not UTF-8. Percent-encode ids as UTF-8.") from None
-    if shape is not ItemsQuery:
-        for name, values in given.items():
-            if len(values) > 1:
-                raise DataError(f"{name!r:.80} is in the query more than once. Give it once.")
+    for name, values in given.items():
+        if len(values) > 1 and shape is not ItemsQuery:
+            raise DataError(f"{name!r:.80} is in the query more than once. Give it once.")
+    fields = given if shape is ItemsQuery else {name: values[0] for name, values in given.items()}
     try:
-        return shape.model_validate(
-            given if shape is ItemsQuery else {name: values[0] for name, values in given.items()}
-        )
+        return shape.model_validate(fields)
     except ValidationError as error:
         raise DataError(first_problem(error.errors())) from None
 
 
-def documented(shape: type[Query]) -> dict[str, Any]:
-    """The `openapi_extra` of a route that calls `query_of`."""
+def documented(shape: type[Query], result: type | None = None) -> dict[str, Any]:
+    """The options that describe, in /openapi.json, a route that calls `query_of`."""
     schema = shape.model_json_schema()
     parameters = [
         {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": of}
         for name, of in schema["properties"].items()
     ]
-    return {"parameters": parameters}
+    return {"response_model": result, "openapi_extra": {"parameters": parameters}}
 
 
 async def events_of(request: Request) -> list[Event]:
@@ -90,7 +88,7 @@ def answer(content: Any, status: int = 200, headers: Mapping[str, str] | None = 
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    """The message may quote input that is not valid Unicode."""
+    """An error answer. The message may quote input that is not valid Unicode."""
     return answer({"error": message.encode(errors="backslashreplace").decode()}, status, headers)
 
 

@@ -8,17 +8,17 @@ from fastapi import FastAPI, Request, Response
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import NO_TIME, BadEvent, checked_labels
 from penchant.online.hosted import HostedModel
+from penchant.server.clock import now
 from penchant.server.http import schemas, views
 from penchant.server.http.wire import answer, documented, documented_events, events_of, query_of
 from penchant.server.limits import MAX_HOURS_AHEAD
 from penchant.server.service import Service
 from penchant.server.store.entries import ATTRIBUTES, EVENT, FORGET, HIDE, LABEL, UNHIDE, Entry
-from penchant.server.store.journal import now
 from penchant.tables.cells import text_of
 
 
 def add_writes(app: FastAPI, service: Service) -> None:
-    async def store(entries: list[Entry]) -> Response:
+    async def commit(entries: list[Entry]) -> Response:
         await asyncio.wrap_future(service.writer.submit(entries))
         return Response(status_code=204)
 
@@ -29,35 +29,35 @@ def add_writes(app: FastAPI, service: Service) -> None:
         accepted = await asyncio.wrap_future(service.writer.submit(entries))
         return answer({"accepted": accepted, "duplicates": len(entries) - accepted})
 
-    @app.put("/v1/hidden", status_code=204, openapi_extra=documented(schemas.ItemsQuery))
+    @app.put("/v1/hidden", status_code=204, **documented(schemas.ItemsQuery))
     async def hide(request: Request) -> Response:
         """Keep items out of every list. They need not be known yet."""
         items = query_of(request, schemas.ItemsQuery).item
-        return await store([Entry(HIDE, item=item) for item in items])
+        return await commit([Entry(HIDE, item=item) for item in items])
 
-    @app.delete("/v1/hidden", status_code=204, openapi_extra=documented(schemas.ItemsQuery))
+    @app.delete("/v1/hidden", status_code=204, **documented(schemas.ItemsQuery))
     async def unhide(request: Request) -> Response:
         """Let hidden items into lists again."""
         items = query_of(request, schemas.ItemsQuery).item
-        return await store([Entry(UNHIDE, item=item) for item in items])
+        return await commit([Entry(UNHIDE, item=item) for item in items])
 
     @app.put("/v1/labels", status_code=204)
     async def set_labels(asked: schemas.LabelsRequest) -> Response:
         """Give labels to items, known or not. Null removes one."""
         labels = checked_labels(asked.labels)
-        return await store([Entry(LABEL, item=item, detail=text) for item, text in labels.items()])
+        return await commit([Entry(LABEL, item=item, detail=text) for item, text in labels.items()])
 
-    @app.put("/v1/user", status_code=204, openapi_extra=documented(schemas.UserQuery))
+    @app.put("/v1/user", status_code=204, **documented(schemas.UserQuery))
     async def set_attributes(request: Request, asked: schemas.AttributesRequest) -> Response:
         """Replace a user's attributes."""
         user = query_of(request, schemas.UserQuery).user
         described = json.dumps(checked_attributes(asked.attributes))
-        return await store([Entry(ATTRIBUTES, user, detail=described)])
+        return await commit([Entry(ATTRIBUTES, user, detail=described)])
 
-    @app.delete("/v1/user", status_code=204, openapi_extra=documented(schemas.UserQuery))
+    @app.delete("/v1/user", status_code=204, **documented(schemas.UserQuery))
     async def forget(request: Request) -> Response:
         """Remove a user's id, history, attributes and factors. An unknown user is no error."""
-        return await store([Entry(FORGET, query_of(request, schemas.UserQuery).user)])
+        return await commit([Entry(FORGET, query_of(request, schemas.UserQuery).user)])
 
     @app.post("/v1/refit", status_code=202, response_model=schemas.RefitStatus)
     async def refit() -> Response:

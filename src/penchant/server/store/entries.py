@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from penchant.data.ids import Key, key_of
-from penchant.online.checking import NO_TIME, CheckedEvents
+from penchant.online.checking import CheckedEvents
 from penchant.online.hosted import HostedModel
 
 # These words are stored in the log.
@@ -31,14 +31,14 @@ class Entry(NamedTuple):
     detail: str | None = None  # an event's type, a label, or attributes as JSON
     event_id: Key | None = None  # on the way in only: the log keeps a hash
 
-    # Filled in on the way out of the log.
+    # Filled in by the store.
     position: int = 0
     logged: int = 0
     user_hash: bytes | None = None
 
 
 def apply(model: HostedModel, entries: Iterable[Entry], hasher: Hasher) -> None:
-    """Live writes, restarts, refits and roll-outs all come through here, so they agree."""
+    """Make these changes to a model. Writes, restarts, refits and roll-outs all use this."""
     for kind, group in groupby(entries, attrgetter("kind")):
         run: list[Any] = list(group)
         named = [each for each in run if each.user is not None]
@@ -54,17 +54,11 @@ def apply(model: HostedModel, entries: Iterable[Entry], hasher: Hasher) -> None:
             for each in named:
                 model.set_attributes(each.user, json.loads(each.detail))
         elif kind == FORGET:
+            erased = {each.user_hash for each in run if each.user is None}
             for each in named:
                 model.forget(each.user)
-            forget_hashed(model, {each.user_hash for each in run if each.user is None}, hasher)
-
-
-def forget_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) -> int:
-    """Forget those users whose ids have these hashes, and count them."""
-    found = users_hashed(model, hashes, hasher)
-    for user in found:
-        model.forget(user)
-    return len(found)
+            for user in users_hashed(model, erased, hasher):
+                model.forget(user)
 
 
 def users_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) -> list[Key]:
@@ -74,17 +68,6 @@ def users_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) 
     with model.reading() as state:
         users = dict.fromkeys([*map(key_of, state.users.values.tolist()), *state.attributes])
     return [user for user in users if hasher(user) in hashes]
-
-
-def pairs_as_events(model: HostedModel, user: Key) -> list[Entry]:
-    """An event for each of a user's pairs, which gives another model the same history."""
-    with model.reading() as state:
-        pairs = state.history.of(state.users.row(user))
-        items = map(key_of, state.items.take(pairs.items).tolist())
-    weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
-    times = [NO_TIME] * len(pairs) if pairs.times is None else pairs.times.tolist()
-    rows = zip(items, pairs.values.tolist(), weights, times, strict=True)
-    return [Entry(EVENT, user, *row) for row in rows]
 
 
 def _batch(events: list[Entry]) -> CheckedEvents:

@@ -1,8 +1,8 @@
-"""The state folder: a lock, the log, and one snapshot that knows its place in the log."""
+"""The store as a folder: a lock, the SQLite log, and a snapshot that holds its own mark."""
 
 import json
 import sqlite3
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,27 +10,16 @@ import numpy as np
 from penchant.errors import ModelFileError
 from penchant.model.frozen import Model, load, state_of
 from penchant.server.errors import StateError
+from penchant.server.store.base import Mark
 from penchant.server.store.journal import Journal
 
 _MARK = "server.mark"
 
 
-@dataclass(frozen=True)
-class Mark:
-    """Where a model stands. It is saved inside the snapshot, so one rename commits both."""
-
-    origin: str  # the SHA-256 of the model file that was last rolled out
-    position: int  # of the last entry applied
-    events: int  # applied in the folder's whole life
-    fitted_position: int  # where the last refit or roll-out began
-    fitted_at: int  # microseconds: when it ended
-
-
-class Folder:
-    """Holds the folder against other servers until it is closed, or the process dies."""
+class Folder(Journal):
+    """A `Store` that keeps other servers out until it is closed, or the process dies."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
         self.snapshot_file, log_file = path / "snapshot.penchant", path / "log.sqlite"
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = _locked(path)
@@ -40,7 +29,8 @@ class Folder:
                     f"{log_file} is missing. Restore the folder from a backup, or serve "
                     f"{self.snapshot_file} as MODEL with a new --state folder."
                 )
-            self.journal = Journal(log_file)
+            super().__init__(log_file)
+            self._identity = self.hash("", b"log").hex()  # tells this log from every other
             for draft in path.glob(".penchant-*.tmp"):  # a crash leaves these, with ids in them
                 draft.unlink()
         except BaseException:
@@ -48,20 +38,18 @@ class Folder:
             raise
 
     def close(self) -> None:
-        self.journal.close()
+        super().close()
         self._lock.close()
 
-    def size(self, pattern: str) -> int:
-        return sum(file.stat().st_size for file in self.path.glob(pattern))
-
     def save(self, model: Model, mark: Mark) -> None:
-        text = json.dumps({"log": self.journal.identity.hex(), **asdict(mark)})
+        text = json.dumps({"log": self._identity, **asdict(mark)})
         state = state_of(model)
         carried = {**state.carried, _MARK: np.frombuffer(text.encode(), np.uint8)}
         Model(replace(state, carried=carried)).save(self.snapshot_file)
 
-    def load(self) -> tuple[Model, Mark]:
-        """The snapshot, if the log can carry on from it."""
+    def load(self) -> tuple[Model, Mark] | None:
+        if not self.position and not self.snapshot_file.exists():
+            return None
         try:
             model = load(self.snapshot_file)
         except ModelFileError as error:
@@ -71,11 +59,11 @@ class Folder:
             log, mark = facts.pop("log"), Mark(**facts)
         except (KeyError, TypeError, ValueError):
             raise self._unusable("was not written by a server") from None
-        if log != self.journal.identity.hex():
+        if log != self._identity:
             raise self._unusable("belongs to another state folder")
-        if mark.position > self.journal.position:
+        if mark.position > self.position:
             raise self._unusable("is newer than the log")
-        if mark.position < self.journal.pruned_through:
+        if mark.position < self.pruned_through:
             raise self._unusable("is older than the log's first entry")
         return model, mark
 

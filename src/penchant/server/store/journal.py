@@ -1,4 +1,4 @@
-"""The log: every change in order, in SQLite. One thread at a time may use it.
+"""The log of a `Store` in SQLite: every change, in order.
 
 Entries name their user by a salted hash, and ids stand only in `names`. SQLite can leave stale
 copies of a deleted row inside pages still in use, so erasing an id means rewriting its whole
@@ -8,13 +8,13 @@ table, and `names` is far smaller than `entries`.
 import hashlib
 import secrets
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from penchant.data.ids import Key, key_of
+from penchant.server.clock import now
 from penchant.server.errors import StateError, StorageError
 from penchant.server.store.entries import EVENT, FORGET, Entry
 from penchant.tables.dates import MICROSECONDS_A_DAY
@@ -41,10 +41,6 @@ _SETTINGS = (
 )
 _STEP = 10_000  # entries tidied while writes wait
 _STATEMENT_ROWS = 128
-
-
-def now() -> int:
-    return time.time_ns() // 1000
 
 
 class Journal:
@@ -95,13 +91,10 @@ class Journal:
         text = str(key).encode()
         return hashlib.blake2b(text, digest_size=16, key=self._salt, person=domain).digest()
 
-    @property
-    def identity(self) -> bytes:
-        """Tells this log from every other."""
-        return self.hash("", b"log")
+    def log_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self._path.parent.glob(f"{self._path.name}*"))
 
     def append(self, batches: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
-        """Store the batches durably, all or none. Returns them without their repeated events."""
         logged = max(now(), self._logged)  # pruning relies on this never falling
         receipts = [
             [None if e.event_id is None else self.hash(e.event_id, b"event") for e in batch]
@@ -118,8 +111,8 @@ class Journal:
                         continue
                     if receipt:
                         seen.add(receipt)
-                    fresh.append(entry)
                     position, user = self.position + len(rows) + 1, None
+                    fresh.append(entry._replace(position=position))
                     if entry.user is not None:
                         user = self.hash(entry.user)
                         names[user] = (user, str(entry.user), logged // MICROSECONDS_A_DAY)
@@ -149,17 +142,14 @@ class Journal:
         return [Entry(kind, _key(user), _key(item), *rest) for kind, user, item, *rest in rows]
 
     def forgotten(self) -> dict[bytes, int]:
-        """The hash of everyone ever forgotten, and the position at which they last were."""
         with self._transaction():
             return dict(self._db.execute("SELECT user, position FROM forgotten"))
 
     def newest_pruned(self) -> int | None:
-        """The latest time of any event that the log no longer holds."""
         with self._transaction():
             return self._value("SELECT newest_pruned FROM facts")
 
     def erasing(self, saved: int) -> Iterator[None]:
-        """Erase the users forgotten up to a saved position. Writes may come between the steps."""
         due = "SELECT * FROM forgotten WHERE position > :done AND position <= :saved"
         with self._transaction():
             bounds = {"saved": saved, "done": self._value("SELECT erased_through FROM facts")}
@@ -195,7 +185,6 @@ class Journal:
             self._db.execute("UPDATE facts SET erased_through = ?", [saved])
 
     def pruning(self, through: int, before: int) -> Iterator[None]:
-        """Drop entries up to a position that were logged before a time, step by step."""
         started_at = self.pruned_through
         while True:
             with self._transaction():

@@ -47,7 +47,7 @@ class _ServiceCollector(Collector):
             ("hidden_items", "Items kept out of lists.", counts["hidden"]),
             ("waiting_changes", "Changes waiting for the log.", writer.waiting),
             ("unsaved_changes", "Changes that a restart would replay.", snapshots.unsaved),
-            ("log_bytes", "The size of the log.", service.folder.size("log.sqlite*")),
+            ("log_bytes", "The size of the log.", service.store.log_bytes()),
             ("refit_running", "1 during a refit.", int(refits.running)),
         ):
             yield GaugeMetricFamily(f"penchant_{name}", meaning, value)
