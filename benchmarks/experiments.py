@@ -20,8 +20,9 @@ from penchant.data.interactions import log_of
 from penchant.evaluation.baselines.pairwise import Pairwise
 from penchant.evaluation.replay import replay_ranks
 from penchant.evaluation.scoring import subject_of
+from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import held_out
-from penchant.metrics.summary import top_metrics
+from penchant.metrics.outcomes import one_metric
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
 from penchant.training.training_set import training_set
@@ -68,7 +69,7 @@ def offline_sets() -> dict[str, tuple[pc.Interactions, pc.Interactions]]:
 
 def score(subject, test: pc.Interactions) -> float:
     """Recall@100. With one held-out event for each user, that is the paper's hit ratio."""
-    return top_metrics(subject, held_out(subject, log_of(test)), K, None)["recall"]
+    return one_metric(subject, held_out(subject, log_of(test), Criteria()), "recall", K, None)
 
 
 def sweep(train, test, recipe, setting: str, values) -> list[list[float]]:
@@ -177,7 +178,7 @@ def replay() -> dict:
         train, events = online_data.last_tenth(in_order)
         events = events.select(np.arange(len(events)) < MOST_REPLAYED)
         model = pc.fit(train, PAPER, progress=False)
-        ranks = partial(replay_ranks, model, events, k=K, exclude_seen=False)
+        ranks = partial(replay_ranks, model, events, Criteria(K, exclude_seen=False))
         hits = {each: ranks(new_event_weight=each).ranks > 0 for each in NEW_EVENT_WEIGHTS}
         frozen = frozen_hits(model, events)
         groups = np.searchsorted(HISTORY_STARTS, history_lengths(train, events), side="right") - 1

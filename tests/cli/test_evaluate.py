@@ -134,8 +134,8 @@ def test_a_history_log_is_cut_with_the_events(penchant, examples, tmp_path):
 
 def test_tune_points_out_ratings_unless_a_model_is_named(penchant, examples, tmp_path):
     command = ("tune", examples / "ratings.csv", "-o", tmp_path / "best.json", "--trials", 1)
-    assert "look like ratings" in penchant(*command).err
-    assert "look like ratings" not in penchant(*command, "--model", "eals").err
+    assert "looks like ratings" in penchant(*command).err
+    assert "looks like ratings" not in penchant(*command, "--model", "eals").err
 
 
 def test_a_replay_of_ratings(penchant, examples, tmp_path):

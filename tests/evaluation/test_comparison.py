@@ -8,22 +8,23 @@ from penchant.data.interactions import log_of
 from penchant.evaluation.comparison import contenders
 from penchant.evaluation.comparison.bootstrap import Bootstrap
 from penchant.evaluation.comparison.replays import ReplayComparison
-from penchant.evaluation.comparison.results import Comparison, entries
+from penchant.evaluation.comparison.results import Comparison, results_of
 from penchant.evaluation.protocols import cut
 from penchant.evaluation.report import series
 from penchant.evaluation.report.samples import samples
 from penchant.evaluation.scoring import subject_of
-from penchant.metrics.outcomes import Aim, Tally
+from penchant.metrics.criteria import Criteria
+from penchant.metrics.outcomes import Tally
 from tests.evaluation.samples import random_events, rows_of, table
 
 RECIPES = {"eals": pc.EALS(factors=8, epochs=4), "als": pc.ExplicitALS(factors=4, epochs=4)}
 
 
-def compared(data, kind, aim, metric="ndcg"):
+def compared(data, kind, criteria, metric="ndcg"):
     parts, models = cut(data, kind, share=0.3), contenders.model_contenders(RECIPES, None)
     lineup = models + contenders.baseline_contenders(["popular", "biases"], models, 0, None)
-    found = list(entries(lineup, parts, aim, None, on_start=id))
-    return Comparison(found, parts, aim, metric, 0)
+    found = list(results_of(lineup, parts, criteria, None, on_start=id))
+    return Comparison(found, parts, criteria, metric, 0)
 
 
 def by_user(amounts, **options):
@@ -51,20 +52,20 @@ def test_differences_are_paired():
     assert interval == pytest.approx((0.001, 0.001))
 
 
-@pytest.mark.parametrize("aim", [Aim(), Aim(k=3, exclude_seen=False, relevant=4)])
-def test_rows_hold_the_figures_of_evaluate(ratings, aim):
-    comparison = compared(ratings, "time", aim)
+@pytest.mark.parametrize("criteria", [Criteria(), Criteria(k=3, exclude_seen=False, relevant=4)])
+def test_rows_hold_the_figures_of_evaluate(ratings, criteria):
+    comparison = compared(ratings, "time", criteria)
     rows = comparison.rows()
     assert [row["ndcg"] for row in rows] == sorted((row["ndcg"] for row in rows), reverse=True)
-    for entry, row in zip(comparison.entries, rows, strict=True):
-        fitted = entry.contender.fit(comparison.cut.train)
-        expected = pc.evaluate(fitted, comparison.cut.test, **vars(aim))
+    for result, row in zip(comparison.results, rows, strict=True):
+        fitted = result.contender.fit(comparison.cut.train)
+        expected = pc.evaluate(fitted, comparison.cut.test, **vars(criteria))
         assert {name: row[name] for name in expected} == pytest.approx(expected)
         assert all(row[f"{m}_low"] < row[m] < row[f"{m}_high"] for m in ("ndcg", "mrr"))
 
 
 def test_the_share_of_popular_items(orders):
-    comparison = compared(orders, "random", Aim(k=5))
+    comparison = compared(orders, "random", Criteria(k=5))
     (row,) = (row for row in comparison.rows() if row["model"] == "eals")
     train, test = comparison.cut.train, comparison.cut.test
     items, audience = np.unique(
@@ -76,15 +77,15 @@ def test_the_share_of_popular_items(orders):
 
 
 def test_the_verdict_tells_a_clear_lead_from_chance(ratings):
-    comparison = compared(ratings, "random", Aim())
+    comparison = compared(ratings, "random", Criteria())
     assert comparison.headlines == ["ndcg", "rmse"]
     leader, *leads = comparison.verdict("ndcg")
     assert leader.startswith("eals has the best ndcg@10")
     assert "the best baseline, popular, is clear" in " ".join(leads)
-    twins = [comparison.entries[0]] * 2
-    tied = Comparison(twins, comparison.cut, comparison.aim, "ndcg", 0)
+    twins = [comparison.results[0]] * 2
+    tied = Comparison(twins, comparison.cut, comparison.criteria, "ndcg", 0)
     assert "within chance: 0.0000" in tied.verdict("ndcg")[1]
-    errors = [entry.score("rmse") for entry in comparison.ranked("rmse")]
+    errors = [result.score("rmse") for result in comparison.ranked("rmse")]
     assert f": {errors[1] - errors[0]:.4f} (" in comparison.verdict("rmse")[1]
     assert errors[0] < errors[1]
 
@@ -94,9 +95,9 @@ def test_a_replay_scores_online_and_frozen_models_on_the_same_events(exclude_see
     data = random_events(1, users=60, items=70, count=900, values=(-1, 6))
     train, events = pc.split.by_time(data, 0.7)
     model, k = pc.fit(train, RECIPES["eals"]), 4
-    stream = ReplayComparison(train, events, Aim(k, exclude_seen))
+    replay = ReplayComparison(train, events, Criteria(k, exclude_seen))
 
-    online = stream.learning(model, False)
+    online = replay.learning(model, False)
     expected = pc.replay(model, events, k=k, exclude_seen=exclude_seen)
     assert online.counts["events"] == expected["events"]
     assert online.counts["repeats"] == expected["repeats"]
@@ -109,18 +110,18 @@ def test_a_replay_scores_online_and_frozen_models_on_the_same_events(exclude_see
         if value > 0 and item not in past:
             reciprocal_ranks.append(1 / (listed.index(item) + 1) if item in listed else 0)
         seen.add((user, item))
-    frozen = stream.frozen(subject_of(model), None)
+    frozen = replay.frozen(subject_of(model), None)
     assert frozen.tallies["mrr"].amounts.tolist() == pytest.approx(reciprocal_ranks)
     assert frozen.listed.sum() == online.listed.sum() == k * len(reciprocal_ranks)
 
 
 def test_a_replays_verdict_says_what_learning_adds(orders):
-    comparison = compared(orders, "replay", Aim())
-    named = {each.name: each for each in comparison.entries}
+    comparison = compared(orders, "replay", Criteria())
+    named = {each.name: each for each in comparison.results}
     runner_up = replace(named["eals"], name="rival", contender=named["als"].contender)
     frozen = replace(named["eals (frozen)"], outcome=named["popular"].outcome)
     found = [named["eals"], runner_up, frozen]
-    verdict = Comparison(found, comparison.cut, comparison.aim, "ndcg", 0).verdict("ndcg")
+    verdict = Comparison(found, comparison.cut, comparison.criteria, "ndcg", 0).verdict("ndcg")
     assert "over eals (frozen) is clear" in verdict[-1]
 
 
@@ -128,22 +129,22 @@ def test_samples_are_found_where_a_history_log_adds_users(ratings):
     others = table(*((user, "unrated") for user in range(700)), (ratings.user_ids[0], "other"))
     parts = cut(ratings.with_history(others), "random")
     lineup = contenders.model_contenders({"svdpp": pc.ExplicitSGD(epochs=2, history=True)}, None)
-    (entry,) = entries(lineup, parts, Aim(), None, on_start=id)
-    assert len(samples(Comparison([entry], parts, Aim(), "rmse", 0), entry)) == 4
+    (result,) = results_of(lineup, parts, Criteria(), None, on_start=id)
+    assert len(samples(Comparison([result], parts, Criteria(), "rmse", 0), result)) == 4
 
 
 def test_the_groups_of_a_chart_match_evaluate_on_those_users(orders):
-    comparison = compared(orders, "time", Aim())
+    comparison = compared(orders, "time", Criteria())
     chart, parts = series.by_activity(comparison, "ndcg"), comparison.cut
-    (entry,) = (each for each in chart.lines if each.name == "eals")
+    (result,) = (each for each in chart.lines if each.name == "eals")
     users, events = np.unique(parts.train.columns()["user"], return_counts=True)
     lengths = dict(zip(users, events, strict=True))
     tested = np.array([lengths.get(user, 0) for user in parts.test.columns()["user"]])
     assert len(chart.ticks) > 3
-    for tick, score in zip(chart.ticks, chart.lines[entry][1], strict=True):
+    for tick, score in zip(chart.ticks, chart.lines[result][1], strict=True):
         bounds = [int(each) for each in tick.replace("new", "0").split("\u2013")]
         group = parts.test.select((tested >= bounds[0]) & (tested <= bounds[-1]))
-        assert score == pytest.approx(pc.evaluate(entry.model, group)["ndcg"])
+        assert score == pytest.approx(pc.evaluate(result.model, group)["ndcg"])
 
 
 def test_slow_baselines_are_left_out_of_large_comparisons(orders, monkeypatch):

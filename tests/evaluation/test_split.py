@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 import penchant as pc
 from penchant.data.interactions import log_of
-from penchant.evaluation.protocols import cut, looks_like_ratings
+from penchant.data.ratings import looks_like_ratings
+from penchant.evaluation.protocols import cut
 from tests.evaluation.samples import EXAMPLES, event_lists, pairs_of, random_events, rows_of, table
 
 shares = st.floats(0.01, 0.99)

@@ -7,6 +7,7 @@ import pytest
 import penchant as pc
 from penchant.evaluation.tuning import trials
 from penchant.evaluation.tuning import tuner as tuning
+from penchant.metrics.criteria import Criteria
 from tests.evaluation.samples import pairs_of, table
 
 POOR = pc.EALS(factors=4, epochs=6, regularization=6)
@@ -93,7 +94,7 @@ def test_the_clock_ends_the_search_in_the_middle_of_a_trial(orders, monkeypatch)
 @pytest.mark.parametrize("split", ["random", "last", "time"])
 def test_a_sample_of_users_leaks_nothing(orders, monkeypatch, split):
     monkeypatch.setattr(tuning, "_MOST_USERS", 50)
-    tuner = tuning.Tuner(POOR)
+    tuner = tuning.Tuner(POOR, criteria=Criteria())
     parts = tuner.validation_cut(orders, split)
     assert len(parts.test.user_ids) == 50
     if split == "time":

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from penchant.evaluation.comparison.contenders import Contender
     from penchant.evaluation.comparison.results import Comparison
     from penchant.evaluation.protocols import Cut
+    from penchant.metrics.criteria import Criteria
 
 _USUAL_MODELS, _RATING_MODELS = ["eals", "ials"], ["als", "svdpp"]
 
@@ -126,13 +127,13 @@ def evaluate(
             raise SettingsError("--report and -o name the same file. Choose two names.")
 
     from penchant.data.interactions import log_of
+    from penchant.data.ratings import looks_like_ratings
     from penchant.evaluation.comparison.contenders import check_baselines
-    from penchant.evaluation.protocols import cut, looks_like_ratings
-    from penchant.metrics.held_out import check_relevant
+    from penchant.evaluation.protocols import cut
     from penchant.training.training_set import check_columns
 
     check_baselines(lineup.baselines or [])
-    check_relevant(scoring.relevant)
+    criteria = scoring.criteria()
     _metric(scoring, lineup.recipes(tables, rated=True), splitting)  # before any data is read
     data = tables.added_to(events.read(files), events, to_split=True)
     log = log_of(data)
@@ -155,7 +156,7 @@ def evaluate(
         )
 
     contenders = lineup.contenders(recipes, parts.train, seed, threads)
-    comparison = _compare(contenders, parts, scoring, metric, seed, threads)
+    comparison = _compare(contenders, parts, criteria, metric, seed, threads)
     output.write_rows(_brief(comparison) if output.is_table else comparison.rows())
     for each in comparison.headlines:
         note("\n".join(comparison.verdict(each)))
@@ -168,7 +169,7 @@ def evaluate(
 
 
 def _metric(scoring: ScoringOptions, recipes: dict[str, Recipe], splitting: SplitOptions) -> str:
-    from penchant.metrics.summary import checked_metric
+    from penchant.metrics.names import checked_metric
 
     rates = list(map(predicts_ratings, recipes.values()))
     if scoring.metric == "percentile_rank" and splitting.split == "replay":
@@ -180,23 +181,21 @@ def _metric(scoring: ScoringOptions, recipes: dict[str, Recipe], splitting: Spli
 def _compare(
     contenders: list["Contender"],
     parts: "Cut",
-    scoring: ScoringOptions,
+    criteria: "Criteria",
     metric: str,
     seed: int,
     threads: int | None,
 ) -> "Comparison":
-    from penchant.evaluation.comparison.results import Comparison, entries
-    from penchant.metrics.outcomes import Aim
+    from penchant.evaluation.comparison.results import Comparison, results_of
 
     def announce(contender: "Contender") -> None:
         note(f"[{contenders.index(contender) + 1}/{len(contenders)}] {contender.name}")
 
-    aim = Aim(scoring.k, not scoring.include_seen, scoring.relevant)
-    found = list(entries(contenders, parts, aim, threads, on_start=announce))
-    comparison = Comparison(found, parts, aim, metric, seed)
+    found = list(results_of(contenders, parts, criteria, threads, on_start=announce))
+    comparison = Comparison(found, parts, criteria, metric, seed)
     for caution in comparison.cautions:
         note(caution)
-    counts = comparison.entries[0].outcome.counts
+    counts = comparison.results[0].outcome.counts
     repeats = counted(counts["repeats"], "event" if parts.kind == "replay" else "pair")
     note(
         f"Ranked for {counted(counts['users'], 'user')}. Not in training: "

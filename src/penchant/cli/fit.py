@@ -1,10 +1,9 @@
 """`penchant fit`."""
 
-import re
 import time
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -12,10 +11,8 @@ import penchant as pc
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
 from penchant.cli.output import check_destination, check_model_name, check_replaces_a_model
 from penchant.cli.recipe_options import Device, RecipeOptions, Threads
+from penchant.cli.scoring_options import note_ratings
 from penchant.cli.terminal import counted, note
-
-if TYPE_CHECKING:
-    from penchant.data.interactions import Interactions
 
 
 def fit(
@@ -52,7 +49,7 @@ def fit(
     # Handed over with pop, so that `pc.fit` can free the events once it has merged them.
     data = [tables.added_to(events.read(files), events)]
     if recipe.model is None and recipe.recipe_file is None:
-        _note_ratings(data[0])
+        note_ratings(data[0])
     held_out = None if validation is None else events.read([validation])
 
     started = time.perf_counter()
@@ -74,15 +71,3 @@ def fit(
     )
     for caution in cautions:
         note(str(caution.message))
-
-
-def _note_ratings(data: "Interactions") -> None:
-    """The default model is for clicks, and would take a bad review as a purchase."""
-    from penchant.data.interactions import log_of
-
-    column = log_of(data).roles.get("value", "")
-    if re.search("rating|stars", column, re.IGNORECASE):
-        note(
-            f"The column {column!r} looks like ratings, and the default model takes even a low "
-            "one as interest. To predict ratings, add --model als."
-        )

@@ -8,7 +8,9 @@ from typer import Option
 from penchant.cli.terminal import counted, note
 
 if TYPE_CHECKING:
+    from penchant.data.interactions import Interactions
     from penchant.evaluation.protocols import Cut
+    from penchant.metrics.criteria import Criteria
 
 
 def scoring_option(flag: str, metavar: str | None, help: str, **limits: Any) -> Any:
@@ -37,6 +39,11 @@ class ScoringOptions:
         scoring_option("--relevant", "X", "The least value of a hit. Default: above 0."),
     ] = None
 
+    def criteria(self) -> "Criteria":
+        from penchant.metrics.criteria import Criteria
+
+        return Criteria(self.k, not self.include_seen, self.relevant)
+
 
 def describe_cut(parts: "Cut") -> None:
     reason = f", since {parts.reason}" if parts.reason else ""
@@ -44,3 +51,15 @@ def describe_cut(parts: "Cut") -> None:
     note(f"Holding out {parts.held_out}: {counted(len(parts.test), 'event')}.")
     if parts.caution:
         note(parts.caution)
+
+
+def note_ratings(data: "Interactions") -> None:
+    """Warn that the default model, which is for clicks, would take a bad review as a purchase."""
+    from penchant.data.interactions import log_of
+    from penchant.data.ratings import looks_like_ratings
+
+    if looks_like_ratings(log := log_of(data)):
+        note(
+            f"The column {log.roles.get('value')!r} looks like ratings, and the default model "
+            "takes even a low one as interest. To predict ratings, add --model als."
+        )

@@ -10,7 +10,7 @@ from typer import Option
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
 from penchant.cli.output import check_destination
 from penchant.cli.recipe_options import RecipeOptions, Threads, given_settings
-from penchant.cli.scoring_options import ScoringOptions, describe_cut, scoring_option
+from penchant.cli.scoring_options import ScoringOptions, describe_cut, note_ratings, scoring_option
 from penchant.cli.terminal import counted, note
 from penchant.files import replacing
 from penchant.model.recipe import Recipe
@@ -47,8 +47,6 @@ def tune(
     chosen = recipe.chosen(tables)
     check_destination(output, sources=[*files, *tables.files])
 
-    from penchant.data.interactions import log_of
-    from penchant.evaluation.protocols import looks_like_ratings
     from penchant.evaluation.tuning.tuner import Tuner
 
     tuner = Tuner(
@@ -58,19 +56,14 @@ def tune(
         seconds=seconds,
         seed=chosen.seed,
         keep=given_settings(recipe.settings),
-        k=scoring.k,
-        exclude_seen=not scoring.include_seen,
-        relevant=scoring.relevant,
+        criteria=scoring.criteria(),
         threads=threads,
     )
     data = tables.added_to(events.read(files), events, to_split=True)
     parts = tuner.validation_cut(data, split)
     describe_cut(parts)
-    if not (recipe.model or recipe.recipe_file) and looks_like_ratings(log_of(parts.train)):
-        note(
-            "The values look like ratings, and eals takes even a low one as interest. "
-            "To predict ratings, use --model als or svdpp."
-        )
+    if not (recipe.model or recipe.recipe_file):
+        note_ratings(data)
 
     def after_trial(so_far: "Trials") -> None:
         trial, first = so_far.done[-1], so_far.done[0]

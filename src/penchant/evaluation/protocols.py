@@ -13,11 +13,12 @@ from penchant.evaluation import split
 _LEAST_KNOWN = 0.8  # the share that come from returning users
 _LEAST_RETURNING = 0.25  # the share of all users who return,
 _ENOUGH_RETURNING = 1000  # or else their number
-_RATING_LEVELS = 21  # from 0 to 10 in halves
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
+    """Events split into a training part and a test part, with words that say how."""
+
     kind: str
     train: Interactions
     test: Interactions
@@ -34,7 +35,7 @@ def cut(
     seed: int = 0,
     ratings: bool = False,
 ) -> Cut:
-    """`ratings` says that the test is one of predicting ratings."""
+    """Split the events as `kind` says, or to suit them. `ratings`: the test predicts ratings."""
     reason = caution = ""
     if kind is None:
         kind, reason = _suitable(data, ratings)
@@ -99,13 +100,3 @@ def _suitable(data: Interactions, ratings: bool) -> tuple[str, str]:
         "random" if ratings else "last",
         "too few users return in the newest events for a split by time",
     )
-
-
-def looks_like_ratings(log: EventLog) -> bool:
-    """Counts are most often at their lowest. Ratings take few levels, and peak higher up."""
-    if log.values is None or log.event_values or not len(log):
-        return False
-    levels, counts = np.unique(log.values, return_counts=True)
-    named = "rating" in log.roles.get("value", "").lower()
-    peaks_higher = len(levels) <= _RATING_LEVELS and counts.argmax() > np.argmax(levels > 0)
-    return len(levels) > 1 and bool(named or peaks_higher)

@@ -9,10 +9,8 @@ import numpy as np
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
-from penchant.metrics.held_out import check_relevant
-from penchant.metrics.lists import averaged, list_metrics
-from penchant.metrics.summary import rating_metrics
-from penchant.model.arguments import list_length
+from penchant.metrics.criteria import Criteria
+from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
 from penchant.model.frozen import Model
 from penchant.model.listing import Lister
 from penchant.model.questions import Asked, ask, predictions, score_table
@@ -44,10 +42,8 @@ def replay(
     the number that were ranked. An event with a value of 0 or less is learned and not ranked; so
     is one whose pair has been seen, with `exclude_seen`. A copy learns, so `model` does not change.
     """
-    replayed = replay_ranks(
-        model, events, k=k, exclude_seen=exclude_seen, new_event_weight=new_event_weight
-    )
-    found = replayed.metrics()
+    criteria = Criteria(k, exclude_seen)
+    found = replay_ranks(model, events, criteria, new_event_weight).outcome(criteria.k).figures()
     if not found["events"] and "rmse" not in found:
         warnings.warn(
             f"No event is both relevant and new ({found['repeats']:,} were seen before), so every "
@@ -60,8 +56,8 @@ def replay(
 class Replayed:
     """How each event fared against the model as it stood just before. Arrays are in row order."""
 
-    def __init__(self, log: EventLog, k: int, items: int) -> None:
-        self.log, self.k = log, k
+    def __init__(self, log: EventLog, items: int) -> None:
+        self.log = log
         self.order = np.arange(len(log)) if log.times is None else log.times.argsort(kind="stable")
         self.counted = np.zeros(len(log), bool)  # relevant, and not a repeat that was left out
         self.repeated = np.zeros(len(log), bool)
@@ -72,64 +68,55 @@ class Replayed:
         self.errors = np.full(len(log), np.nan)  # the predicted rating less the true one
         self.listed = np.zeros(items, np.int64)  # lists that held each item; new items come last
 
-    def metrics(self) -> dict[str, float]:
-        log, counted, ranks = self.log, self.counted, self.ranks[self.counted]
-        found = averaged(list_metrics(np.arange(len(ranks)), ranks, self.k))
-        found["coverage"] = float(np.mean(self.listed > 0))
-        weights = np.ones(len(ranks)) if log.values is None else log.values[counted].clip(min=0)
-        found["percentile_rank"] = 0.0
-        if len(ranks):
-            mean = np.average(self.positions[counted], weights=weights if weights.any() else None)
-            found["percentile_rank"] = float(mean)
-        if len(errors := self.errors[~np.isnan(self.errors)]):
-            found |= rating_metrics(errors)
-        return found | {
-            "users": len(np.unique(log.user_rows[counted])),
+    def outcome(self, k: int) -> Outcome:
+        log, counted, rated = self.log, self.counted, ~np.isnan(self.errors)
+        users, items, ranks = log.user_rows[counted], log.item_rows[counted], self.ranks[counted]
+        values = np.ones(len(ranks)) if log.values is None else log.values[counted]
+        counts = {
+            "users": len(np.unique(users)),
             "cold_users": len(np.unique(log.user_rows[self.cold_user])),
             "cold_items": len(np.unique(log.item_rows[self.cold_item])),
             "repeats": int(self.repeated.sum()),
             "events": len(ranks),
         }
+        ranked = Ranked(users, items, np.arange(len(ranks)), ranks, values, self.positions[counted])
+        errors = Rated(log.user_rows[rated], log.item_rows[rated], self.errors[rated])
+        return outcome_of(ranked, errors, k, self.listed, counts)
 
 
 def replay_ranks(
     model: Model | OnlineModel,
     events: Interactions,
-    *,
-    k: int,
-    exclude_seen: bool = True,
+    criteria: Criteria,
     new_event_weight: float | None = None,
-    relevant: float | None = None,
-    advance: Callable[[int], object] | None = None,
+    on_progress: Callable[[int], object] = lambda events_done: None,
 ) -> Replayed:
-    """`relevant` is as in `evaluate`. `advance` is told how many more events are done."""
-    log, k = log_of(events), list_length(k, "k")
-    check_relevant(relevant)
+    log = log_of(events)
     if not len(log):
         raise DataError("There are no events to replay. Hold out a larger part of the data.")
     live = HostedModel(model, new_event_weight=new_event_weight)
     batch, state = live.check_log(log), live.state
     live.take_side_tables(log)
     new_items = np.count_nonzero(state.items.rows(log.items.values) < 0)
-    found = Replayed(log, k, len(state.items) + int(new_items))
-    judge = _Judge(state, found, exclude_seen, relevant)
+    found = Replayed(log, len(state.items) + int(new_items))
+    judge = _Judge(state, found, criteria)
     with single_threaded_blas():
         for start, stop in spans(len(log), _STEP):
             for place in found.order[start:stop].tolist():
                 event = batch[place : place + 1]
                 judge.score(place, event)
                 live.learn(event)
-            if advance is not None:
-                advance(stop - start)
+            on_progress(stop)
     return found
 
 
 @dataclass
 class _Judge:
+    """Scores one event against the live state, and writes the result into `found`."""
+
     state: ModelState
     found: Replayed
-    exclude_seen: bool
-    relevant: float | None
+    criteria: Criteria
     turn: int = 0  # picks the sample of rivals
 
     def score(self, place: int, event: CheckedEvents) -> None:
@@ -138,9 +125,9 @@ class _Judge:
             return
         user_rows, item = state.users.rows(event.users), state.items.row(event.items[0])
         starts, stops, items = state.history.seen(user_rows)
-        seen = items[starts[0] : stops[0] if self.exclude_seen else 0]
+        seen = items[starts[0] : stops[0] if self.criteria.exclude_seen else 0]
         found.repeated[place] = repeated = item in seen
-        wanted = not repeated and (value > 0 if self.relevant is None else value >= self.relevant)
+        wanted = not repeated and self.criteria.is_relevant(value)
         rates = predicts_ratings(state.scorer.recipe)
         if not wanted and not rates:
             return
@@ -162,8 +149,8 @@ class _Judge:
     ) -> tuple[int, float]:
         """The item's rank in the user's list, and its position in the full ranking."""
         state = self.state
-        asked = ask(state, users, user_rows, Occasion(None, self.exclude_seen))
-        lister = Lister(state, self.found.k, Rules(self.exclude_seen))
+        asked = ask(state, users, user_rows, Occasion(None, self.criteria.exclude_seen))
+        lister = Lister(state, self.criteria.k, Rules(self.criteria.exclude_seen))
         lists = lister.top(asked, state.history.seen(user_rows))
         listed = lists.rows[lists.rows >= 0]
         self.found.listed[listed] += 1

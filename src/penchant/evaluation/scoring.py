@@ -5,10 +5,10 @@ import warnings
 from penchant.data.interactions import Interactions, log_of
 from penchant.errors import SettingsError
 from penchant.evaluation.baselines.base import Baseline
+from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import held_out
+from penchant.metrics.outcomes import held_out_outcome
 from penchant.metrics.subjects import ModelSubject, Subject
-from penchant.metrics.summary import all_metrics
-from penchant.model.arguments import list_length
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
 
@@ -30,15 +30,15 @@ def evaluate(
     `cold_items` count them. With `exclude_seen`, pairs seen in training are left out of the
     ranking metrics and counted as `repeats`.
     """
-    subject, log, k = subject_of(model), log_of(test), list_length(k, "k")
-    pairs = held_out(subject, log, exclude_seen=exclude_seen, relevant=relevant)
+    subject, criteria = subject_of(model), Criteria(k, exclude_seen, relevant)
+    pairs = held_out(subject, log_of(test), criteria)
     if not pairs.counts["users"] and pairs.ratings is None:
         warnings.warn(
             f"No test pair is both relevant and new ({pairs.counts['repeats']:,} were seen in "
             "training), so every metric is 0. Check the test part, relevant= and exclude_seen=.",
             stacklevel=2,
         )
-    return all_metrics(subject, pairs, k, None)
+    return held_out_outcome(subject, pairs, criteria.k, None).figures()
 
 
 def subject_of(model: object) -> Subject:

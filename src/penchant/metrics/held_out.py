@@ -1,16 +1,15 @@
 """Test events as pairs, lined up with the rows of the subject that they test."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
 from penchant.data.log import EventLog
 from penchant.data.pairs import merge_pairs
-from penchant.errors import DataError, SettingsError
+from penchant.errors import DataError
 from penchant.kernels.arrays import read_only
 from penchant.kernels.positions import mark_seen
+from penchant.metrics.criteria import Criteria
 from penchant.metrics.subjects import Subject
 from penchant.parallel import Workers
 
@@ -32,7 +31,7 @@ class HeldOutRatings:
 
     users: np.ndarray  # [pair]: ids
     items: np.ndarray
-    owners: np.ndarray  # [pair]: numbers the users from 0
+    owners: np.ndarray  # [pair]: the user's row in the test part
     times: np.ndarray | None
     values: np.ndarray
 
@@ -40,23 +39,13 @@ class HeldOutRatings:
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     targets: Targets
+    user_rows: np.ndarray  # [target]: the user's row in the test part
     ratings: HeldOutRatings | None
     counts: dict[str, int]
 
 
-def check_relevant(relevant: object) -> None:
-    is_number = isinstance(relevant, Real) and not isinstance(relevant, bool)
-    if relevant is not None and not (is_number and math.isfinite(relevant)):  # type: ignore[arg-type]
-        raise SettingsError(
-            f"relevant must be the least value that counts, such as 4; got {relevant!r:.80}."
-        )
-
-
-def held_out(
-    subject: Subject, test: EventLog, *, exclude_seen: bool = True, relevant: float | None = None
-) -> HeldOut:
-    """It serves any subject that was trained on the same pairs."""
-    check_relevant(relevant)
+def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
+    """Merge the test events into pairs. They serve any subject trained on the same pairs."""
     if not len(test):
         raise DataError("There are no events to test on. Hold out a larger part of the data.")
     with Workers(1) as workers:
@@ -68,18 +57,18 @@ def held_out(
     values = pairs.values.astype(np.float64)
 
     repeated = np.zeros(len(pairs), bool)
-    if exclude_seen:
+    if criteria.exclude_seen:
         starts, stops, seen = subject.history.seen(user_rows)
         mark_seen(starts, stops, read_only(seen), item_rows, repeated)
     item_rows[subject.audience[item_rows] == 0] = -1
 
     counted = np.ones(len(pairs), bool) if pairs.weights is None else pairs.weights > 0
-    wanted = counted & ~repeated & (values > 0 if relevant is None else values >= relevant)
+    wanted = counted & ~repeated & criteria.is_relevant(values)
     chosen = np.flatnonzero(wanted)
     chosen = chosen[np.lexsort((item_rows[chosen], owners[chosen]))]
     users, places = np.unique(owners[chosen], return_inverse=True)
     targets = Targets(
-        test.users.take(users), places, item_rows[chosen], values[chosen], exclude_seen
+        test.users.take(users), places, item_rows[chosen], values[chosen], criteria.exclude_seen
     )
 
     ratings, scored = None, wanted
@@ -88,7 +77,7 @@ def held_out(
         ratings = HeldOutRatings(
             test.users.take(owners[counted]),
             test.items.take(rated.items),
-            np.unique(owners[counted], return_inverse=True)[1],
+            owners[counted],
             rated.times,
             values[counted],
         )
@@ -98,4 +87,4 @@ def held_out(
         "cold_items": len(np.unique(pairs.items[scored & (item_rows < 0)])),
         "repeats": int(repeated.sum()),
     }
-    return HeldOut(targets, ratings, counts)
+    return HeldOut(targets, owners[chosen], ratings, counts)

@@ -7,8 +7,6 @@ import numpy as np
 from penchant.metrics.held_out import Targets
 from penchant.metrics.subjects import Subject
 
-LIST_METRICS = ("hit_rate", "precision", "recall", "ndcg", "map", "mrr")
-
 
 class Hits(NamedTuple):
     ranks: np.ndarray  # [pair]: the place in its user's list, from 1; 0 for a miss
@@ -57,8 +55,3 @@ def list_metrics(owners: np.ndarray, ranks: np.ndarray, k: int) -> dict[str, np.
         "map": total(hits_so_far / ranks) / possible,
         "mrr": total((hits_so_far == 1) / ranks),
     }
-
-
-def averaged(by_list: dict[str, np.ndarray]) -> dict[str, float]:
-    """With no lists, every mean is 0."""
-    return {name: float(each.sum() / max(len(each), 1)) for name, each in by_list.items()}

@@ -14,18 +14,6 @@ _LEAST_SAMPLE = 4096
 _TILE_SCORES = 2**21
 
 
-def percentile_rank(subject: Subject, targets: Targets, threads: int | None = None) -> float:
-    if not len(targets.values):
-        return 0.0
-    found = positions(subject, targets, threads)
-    return float(np.average(found, weights=position_weights(targets)))
-
-
-def position_weights(targets: Targets) -> np.ndarray:
-    weights = targets.values.clip(min=0)  # `relevant` can admit ratings of 0 or less
-    return weights if weights.any() else np.ones(len(weights))
-
-
 def positions(subject: Subject, targets: Targets, threads: int | None = None) -> np.ndarray:
     """Each pair's position from 0 to 1. An item that no list can hold is at the bottom."""
     rivals = _rival_items(subject, len(targets.users))

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from penchant.data.interactions import Interactions, log_of
 from penchant.errors import DataError
+from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import HeldOut, held_out
+from penchant.metrics.names import LOWER_IS_BETTER, RATING_METRICS
+from penchant.metrics.outcomes import one_metric
 from penchant.metrics.subjects import ModelSubject
-from penchant.metrics.summary import LOWER_IS_BETTER, RATING_METRICS, one_metric
 from penchant.model.frozen import Model, state_of
 from penchant.model.recipe import Recipe, predicts_ratings
 
@@ -24,16 +26,13 @@ class Validation:
         self,
         events: Interactions,
         metric: str,
+        criteria: Criteria,
+        threads: int | None,
         *,
-        k: int = 10,
-        exclude_seen: bool = True,
-        relevant: float | None = None,
-        threads: int | None = None,
         strict: bool = True,
     ) -> None:
         self.log = log_of(events)
-        self.metric, self.k, self.threads, self.strict = metric, k, threads, strict
-        self.exclude_seen, self.relevant = exclude_seen, relevant
+        self.metric, self.criteria, self.threads, self.strict = metric, criteria, threads, strict
         self.sign = -1 if metric in LOWER_IS_BETTER else 1
         self._test: HeldOut | None = None
         if not len(self.log):
@@ -47,13 +46,11 @@ class Validation:
     def score(self, model: Model) -> float:
         subject = ModelSubject(state_of(model))
         if self._test is None:
-            test = held_out(
-                subject, self.log, exclude_seen=self.exclude_seen, relevant=self.relevant
-            )
+            test = held_out(subject, self.log, self.criteria)
             if self.strict:
                 self._check(test)
             self._test = test
-        return one_metric(subject, self._test, self.metric, self.k, self.threads)
+        return one_metric(subject, self._test, self.metric, self.criteria.k, self.threads)
 
     def judge(self, model: Model) -> float:
         return self.sign * self.score(model)
@@ -73,4 +70,4 @@ def usual_metric(recipe: Recipe) -> str:
 
 
 def validation_judge(validation: Interactions, recipe: Recipe, threads: int | None) -> Judge:
-    return Validation(validation, usual_metric(recipe), threads=threads).judge
+    return Validation(validation, usual_metric(recipe), Criteria(), threads).judge

@@ -29,8 +29,8 @@ class Baseline:
         return f"<Baseline: {self._name}, {sizes}>"
 
 
-class Rival(Subject):
-    """Holds the training pairs, and gives cold users the popular items as a model does."""
+class BaselineSubject(Subject):
+    """A fitted baseline. It holds the training pairs, and gives cold users the popular items."""
 
     def __init__(self, data: Interactions, *, ratings: bool = False) -> None:
         log = log_of(data)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.data.interactions import Interactions
-from penchant.evaluation.baselines.base import Baseline, Rival
+from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen
 
 _PENALTY = 4.0  # a bias is shrunk as if by this many ratings at the mean
@@ -15,7 +15,7 @@ def biases(data: Interactions) -> Baseline:
     return Baseline("biases", Biases(data))
 
 
-class Biases(Rival):
+class Biases(BaselineSubject):
     def __init__(self, data: Interactions) -> None:
         super().__init__(data, ratings=True)
         users, items, values = self.owners, self.pairs.items, self.pairs.values.astype(np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from penchant.data.interactions import Interactions
-from penchant.evaluation.baselines.base import Baseline, Rival
+from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.evaluation.baselines.means import Biases
 from penchant.kernels.neighbours import SparseRows, add_products, nearest_rows, top_columns
 from penchant.metrics.percentiles import seen_cells
@@ -45,14 +45,14 @@ def user_neighbours(
 
 def _fitted(
     data: Interactions, of_items: bool, neighbours: int, ratings: bool, threads: int | None
-) -> Rival:
+) -> BaselineSubject:
     _NEIGHBOURS.checked("neighbours", neighbours)
     with Workers(threads) as workers:
         kind = _RatingNeighbours if ratings else _Neighbours
         return kind(data, of_items, int(neighbours), workers)
 
 
-class _Tabulated(Rival):
+class _Tabulated(BaselineSubject):
     """Ranks from dense tables of scores, a few users at a time."""
 
     @abstractmethod
@@ -131,9 +131,9 @@ class _Product:
         return table
 
 
-def _matrix(rival: Rival, values: np.ndarray) -> csr_array:
-    shape = (len(rival.users), len(rival.items))
-    return csr_array((values.astype(np.float32), (rival.owners, rival.pairs.items)), shape)
+def _matrix(subject: BaselineSubject, values: np.ndarray) -> csr_array:
+    shape = (len(subject.users), len(subject.items))
+    return csr_array((values.astype(np.float32), (subject.owners, subject.pairs.items)), shape)
 
 
 def _rows(matrix: csr_array) -> SparseRows:

@@ -8,7 +8,7 @@ import numpy as np
 from penchant.data.interactions import Interactions
 from penchant.data.pairs import History, key_counts, offsets_of
 from penchant.errors import DivergedError
-from penchant.evaluation.baselines.base import Baseline, Rival
+from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.kernels.arrays import read_only
 from penchant.kernels.pairwise import bpr_steps
 from penchant.kernels.positions import mark_seen
@@ -45,7 +45,7 @@ def bpr(
     return Baseline("bpr", subject)
 
 
-class Pairwise(Rival):
+class Pairwise(BaselineSubject):
     def __init__(self, data: Interactions, factors: int, seed: int) -> None:
         super().__init__(data)
         self._random = np.random.default_rng(seed)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.data.interactions import Interactions
-from penchant.evaluation.baselines.base import Baseline, Rival
+from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.model.ranking import Seen
 
 
@@ -12,7 +12,7 @@ def popular(data: Interactions) -> Baseline:
     return Baseline("popular", _Popular(data))
 
 
-class _Popular(Rival):
+class _Popular(BaselineSubject):
     def warm_top(self, user_rows: np.ndarray, n: int, seen: Seen) -> np.ndarray:
         return self.popular_top(n, seen)
 

@@ -23,6 +23,8 @@ _MOST_BPR_EVENTS = 5_000_000
 
 @dataclass(frozen=True, eq=False)
 class Contender:
+    """A model or baseline that is yet to be fitted."""
+
     name: str
     fit: Callable[[Interactions], Model | Baseline]
     predicts_ratings: bool

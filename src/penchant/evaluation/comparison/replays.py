@@ -1,4 +1,4 @@
-"""Replayed events, scored alike for a model that learns them and for rivals that do not."""
+"""Replayed events, scored alike for a model that learns them and for others that do not."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -7,9 +7,10 @@ import numpy as np
 
 from penchant.data.interactions import Interactions, log_of
 from penchant.evaluation.replay import replay_ranks
+from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import Targets
 from penchant.metrics.lists import find_hits
-from penchant.metrics.outcomes import Aim, Outcome, ranking_tallies, rating_tallies
+from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
 from penchant.metrics.subjects import Subject
 from penchant.model.frozen import Model
 from penchant.progress import progress_bar
@@ -20,10 +21,10 @@ _PROGRESS_STEPS = 50
 class ReplayComparison:
     """Arrays here, and the tallies that come of them, are in order of time."""
 
-    def __init__(self, train: Interactions, events: Interactions, aim: Aim) -> None:
+    def __init__(self, train: Interactions, events: Interactions, criteria: Criteria) -> None:
         known, log = log_of(train), log_of(events)
         assert log.times is not None
-        self.events, self.log, self.aim = events, log, aim
+        self.events, self.log, self.criteria = events, log, criteria
         self.order = log.times.argsort(kind="stable")
         self.users = log.user_rows[self.order]
         item_rows = known.items.rows(log.items.values)
@@ -43,36 +44,26 @@ class ReplayComparison:
         ones = np.ones(len(log))
         self._values = ones if log.values is None else log.values[self.order]
         self._weighed = (ones if log.weights is None else log.weights[self.order]) > 0
-        self._repeated = seen & self._weighed & aim.exclude_seen
-        relevant = self._values > 0 if aim.relevant is None else self._values >= aim.relevant
+        self._repeated = seen & self._weighed & criteria.exclude_seen
+        relevant = criteria.is_relevant(self._values)
         self.counted = self._weighed & relevant & ~self._repeated
 
     def learning(self, model: Model, progress: bool | None) -> Outcome:
-        aim, done = self.aim, 0
-        with progress_bar("Replaying", _PROGRESS_STEPS, progress) as draw:
+        with progress_bar("Replaying", _PROGRESS_STEPS, progress) as advance:
 
-            def advance(events: int) -> None:
-                nonlocal done
-                done += events
-                draw(f"{done:,} events", done=_PROGRESS_STEPS * done // len(self.log))
+            def show(events: int) -> None:
+                advance(f"{events:,} events", done=_PROGRESS_STEPS * events // len(self.log))
 
-            replayed = replay_ranks(
-                model,
-                self.events,
-                k=aim.k,
-                exclude_seen=aim.exclude_seen,
-                relevant=aim.relevant,
-                advance=advance,
-            )
+            replayed = replay_ranks(model, self.events, self.criteria, on_progress=show)
         ranks, errors = replayed.ranks[self.order], replayed.errors[self.order]
         return self._outcome(ranks, errors, replayed.listed)
 
     def frozen(self, subject: Subject, threads: int | None) -> Outcome:
         """The scores never change, but with `exclude_seen` a user's events leave the list."""
         ranks = self._first_ranks(subject, threads)[self._pairs]
-        if self.aim.exclude_seen:
+        if self.criteria.exclude_seen:
             ranks = _moved_up(self.users, ranks * self._is_first)
-        ranks[(ranks > self.aim.k) | (subject.audience[self.items] == 0)] = 0
+        ranks[(ranks > self.criteria.k) | (subject.audience[self.items] == 0)] = 0
 
         errors, log = np.full(len(ranks), np.nan), self.log
         if subject.predicts_ratings and log.times is not None:
@@ -82,7 +73,9 @@ class ReplayComparison:
 
         listed = np.zeros(self._catalogue, np.int64)
         users, events = np.unique(self.users[self.counted], return_counts=True)
-        lists = subject.lists(log.users.take(users), self.aim.k, self.aim.exclude_seen, threads)
+        lists = subject.lists(
+            log.users.take(users), self.criteria.k, self.criteria.exclude_seen, threads
+        )
         for rows in lists if len(users) else ():
             lines, places = np.nonzero(rows >= 0)
             np.add.at(listed, rows[lines, places], events[lines])
@@ -93,24 +86,22 @@ class ReplayComparison:
         """Each distinct pair's rank before any event, as deep as it could rise from."""
         users, items = self.users[self._firsts], self.items[self._firsts]
         # Users with many events need long lists, which the others are spared.
-        depths = 4 ** np.ceil(np.log2(np.bincount(users)) / 2)[users] * self.aim.exclude_seen
+        depths = 4 ** np.ceil(np.log2(np.bincount(users)) / 2)[users] * self.criteria.exclude_seen
         ranks = np.zeros(len(users), np.int64)
         for depth in np.unique(depths):
             chosen = np.flatnonzero((depths == depth) & (items >= 0))
             chosen = chosen[np.lexsort((items[chosen], users[chosen]))]
             distinct, owners = np.unique(users[chosen], return_inverse=True)
             ids, values = self.log.users.take(distinct), np.ones(len(chosen))
-            targets = Targets(ids, owners, items[chosen], values, self.aim.exclude_seen)
-            ranks[chosen] = find_hits(subject, targets, self.aim.k + int(depth), threads).ranks
+            targets = Targets(ids, owners, items[chosen], values, self.criteria.exclude_seen)
+            ranks[chosen] = find_hits(subject, targets, self.criteria.k + int(depth), threads).ranks
         return ranks
 
     def _outcome(self, ranks: np.ndarray, errors: np.ndarray, listed: np.ndarray) -> Outcome:
         counted, rated = self.counted, ~np.isnan(errors)
         users, items = self.users[counted], self.items[counted]
-        lists = np.arange(len(users))
-        tallies, found = ranking_tallies(users, items, lists, ranks[counted], self.aim.k)
-        if rated.any():
-            tallies |= rating_tallies(self.users[rated], self.items[rated], errors[rated])
+        ranked = Ranked(users, items, np.arange(len(users)), ranks[counted], self._values[counted])
+        wrong_by = Rated(self.users[rated], self.items[rated], errors[rated])
         new_items = self.log.item_rows[self.order][counted & (self.items < 0)]
         counts = {
             "users": len(np.unique(users)),
@@ -119,7 +110,7 @@ class ReplayComparison:
             "repeats": int(self._repeated.sum()),
             "events": len(users),
         }
-        return Outcome(tallies, found, listed, counts)
+        return outcome_of(ranked, wrong_by, self.criteria.k, listed, counts)
 
 
 def _moved_up(users: np.ndarray, ranks: np.ndarray) -> np.ndarray:

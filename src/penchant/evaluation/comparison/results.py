@@ -17,12 +17,12 @@ from penchant.evaluation.comparison.contenders import Contender
 from penchant.evaluation.comparison.replays import ReplayComparison
 from penchant.evaluation.protocols import Cut
 from penchant.evaluation.scoring import subject_of
-from penchant.metrics.lists import LIST_METRICS
-from penchant.metrics.outcomes import Aim, Outcome, held_out_outcome
-from penchant.metrics.summary import LOWER_IS_BETTER, RATING_METRICS
+from penchant.metrics.criteria import Criteria
+from penchant.metrics.held_out import held_out
+from penchant.metrics.names import LIST_METRICS, LOWER_IS_BETTER, METRICS, RATING_METRICS
+from penchant.metrics.outcomes import Outcome, held_out_outcome
 from penchant.model.frozen import Model
 
-METRICS = (*LIST_METRICS, "percentile_rank", *RATING_METRICS)
 POPULAR_SHARE = 0.1  # of the items, by their number of users
 
 _WARM_UP_EVENTS = 64
@@ -30,6 +30,8 @@ _WARM_UP_EVENTS = 64
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """One row of a comparison: a fitted contender, and how it fared."""
+
     name: str
     contender: Contender
     outcome: Outcome
@@ -42,10 +44,10 @@ class Result:
         return self.outcome.tallies[metric].mean() if metric in self.outcome.tallies else None
 
 
-def entries(
+def results_of(
     contenders: Sequence[Contender],
     cut: Cut,
-    aim: Aim,
+    criteria: Criteria,
     threads: int | None,
     *,
     on_start: Callable[[Contender], object],
@@ -53,7 +55,7 @@ def entries(
 ) -> Iterator[Result]:
     """Fit and score each contender. In a replay, a model enters both online and frozen."""
     test = log_of(cut.test)
-    stream = ReplayComparison(cut.train, cut.test, aim) if cut.kind == "replay" else None
+    replay = ReplayComparison(cut.train, cut.test, criteria) if cut.kind == "replay" else None
     for contender in contenders:
         on_start(contender)
         _warm_up(contender, cut.train)
@@ -63,14 +65,16 @@ def entries(
             fitted = contender.fit(cut.train)
         seconds, subject, name = time.perf_counter() - started, subject_of(fitted), contender.name
         model = fitted if isinstance(fitted, Model) else None
-        if stream is None:
-            outcome = held_out_outcome(subject, test, aim, threads)
+        if replay is None:
+            outcome = held_out_outcome(
+                subject, held_out(subject, test, criteria), criteria.k, threads
+            )
         else:
             if model is not None:
-                learned = stream.learning(model, progress)
+                learned = replay.learning(model, progress)
                 yield Result(name, contender, learned, seconds, model, online=True)
                 name += " (frozen)"
-            outcome = stream.frozen(subject, threads)
+            outcome = replay.frozen(subject, threads)
         cautions = tuple(f"{contender.name}: {each.message}" for each in caught)
         yield Result(name, contender, outcome, seconds, model, cautions=cautions)
 
@@ -83,8 +87,12 @@ def _warm_up(contender: Contender, train: Interactions) -> None:
 
 
 class Comparison:
-    def __init__(self, found: Sequence[Result], cut: Cut, aim: Aim, metric: str, seed: int) -> None:
-        self.cut, self.aim, self.metric = cut, aim, metric
+    """Results on one split, best first, with their intervals and the verdict."""
+
+    def __init__(
+        self, found: Sequence[Result], cut: Cut, criteria: Criteria, metric: str, seed: int
+    ) -> None:
+        self.cut, self.criteria, self.metric = cut, criteria, metric
         self.metrics = [m for m in METRICS if any(m in each.outcome.tallies for each in found)]
         if metric not in self.metrics:
             raise DataError(
@@ -95,7 +103,7 @@ class Comparison:
         self._bootstrap = Bootstrap(len(log_of(cut.test).users), seed)
         self.in_order_given = list(found)
         scored = self.ranked(metric)
-        self.entries = scored + [each for each in found if each not in scored]
+        self.results = scored + [each for each in found if each not in scored]
 
     def ranked(self, metric: str) -> list[Result]:
         """Those that have the metric, best first."""
@@ -106,7 +114,7 @@ class Comparison:
     @property
     def headlines(self) -> list[str]:
         """The chosen metric, and the usual one of the other task if a model is meant for that."""
-        tasks = {each.contender.predicts_ratings for each in self.entries if each.model}
+        tasks = {each.contender.predicts_ratings for each in self.results if each.model}
         ratings = self.metric in RATING_METRICS
         other = "ndcg" if ratings else "rmse"
         return [self.metric, *([other] if (not ratings) in tasks and other in self.metrics else [])]
@@ -116,7 +124,7 @@ class Comparison:
         return [caution for each in self.in_order_given for caution in each.cautions]
 
     def title(self, metric: str) -> str:
-        return f"{metric}@{self.aim.k}" if metric in LIST_METRICS else metric
+        return f"{metric}@{self.criteria.k}" if metric in LIST_METRICS else metric
 
     @cached_property
     def audience(self) -> np.ndarray:
@@ -131,21 +139,24 @@ class Comparison:
         return np.argsort(-self.audience, kind="stable")[:count]
 
     def rows(self) -> list[dict[str, Any]]:
-        """Every figure, best entry first. A metric that an entry lacks is NaN."""
-        return [self._row(entry) for entry in self.entries]
+        """Every figure, best result first. A metric that a result lacks is NaN."""
+        return [self._row(result) for result in self.results]
 
-    def _row(self, entry: Result) -> dict[str, Any]:
-        row: dict[str, Any] = {"model": entry.name, "kind": "model" if entry.model else "baseline"}
+    def _row(self, result: Result) -> dict[str, Any]:
+        row: dict[str, Any] = {
+            "model": result.name,
+            "kind": "model" if result.model else "baseline",
+        }
         for metric in self.metrics:
-            tally = entry.outcome.tallies.get(metric)
+            tally = result.outcome.tallies.get(metric)
             figures = (tally.mean(), *self._bootstrap.interval(tally)) if tally else (np.nan,) * 3
             row |= zip((metric, f"{metric}_low", f"{metric}_high"), figures, strict=True)
-        listed = entry.outcome.listed
+        listed = result.outcome.listed
         return row | {
             "coverage": float(np.mean(listed > 0)),
             "popular_share": float(listed[self.popular_items].sum() / max(listed.sum(), 1)),
-            "fit_seconds": entry.fit_seconds,
-            **entry.outcome.counts,
+            "fit_seconds": result.fit_seconds,
+            **result.outcome.counts,
         }
 
     def verdict(self, metric: str) -> list[str]:

@@ -33,18 +33,18 @@ class Pen(NamedTuple):
     style: str  # a name that both CSS and Matplotlib know
 
 
-def pens_for(entries: list[Result]) -> dict[Result, Pen]:
+def pens_for(results: list[Result]) -> dict[Result, Pen]:
     """A model has one colour, online or frozen."""
-    contenders = list(dict.fromkeys(each.contender for each in entries))
-    replayed = any(each.online for each in entries)
+    contenders = list(dict.fromkeys(each.contender for each in results))
+    replayed = any(each.online for each in results)
     pens = {}
-    for entry in entries:
-        is_model = entry.model is not None
+    for result in results:
+        is_model = result.model is not None
         peers = [each for each in contenders if (each.recipe is not None) == is_model]
         colours = _MODEL_COLOURS if is_model else _BASELINE_COLOURS
-        style = "dotted" if replayed and not entry.online else "solid"
-        colour = colours[peers.index(entry.contender) % len(colours)]
-        pens[entry] = Pen(colour, style if is_model else "dashed")
+        style = "dotted" if replayed and not result.online else "solid"
+        colour = colours[peers.index(result.contender) % len(colours)]
+        pens[result] = Pen(colour, style if is_model else "dashed")
     return pens
 
 
@@ -59,9 +59,9 @@ def image_address(chart: Chart, pens: Mapping[Result, Pen]) -> str:
     with matplotlib.rc_context(_LOOK):  # type: ignore[arg-type]
         figure = Figure(figsize=(5, 3), layout="constrained")
         axes = figure.subplots()
-        for entry, (xs, ys) in chart.lines.items():
-            colour, style = pens[entry]
-            width, layer = (2, 3) if entry.model else (1.3, 2)
+        for result, (xs, ys) in chart.lines.items():
+            colour, style = pens[result]
+            width, layer = (2, 3) if result.model else (1.3, 2)
             marker = "o" if len(xs) <= 10 else ""
             axes.plot(xs, ys, color=colour, ls=style, lw=width, marker=marker, ms=3, zorder=layer)
         if chart.level is not None:

@@ -15,7 +15,7 @@ from penchant.evaluation.report import series
 from penchant.evaluation.report.drawing import image_address, pens_for
 from penchant.evaluation.report.samples import samples
 from penchant.files import replacing
-from penchant.metrics.summary import RATING_METRICS
+from penchant.metrics.names import RATING_METRICS
 from penchant.version import __version__
 
 _TABLE_METRICS = ("ndcg", "hit_rate", "recall", "rmse")
@@ -44,14 +44,14 @@ def _content(comparison: Comparison, threads: int | None) -> dict[str, Any]:
     others = [each for each in _TABLE_METRICS if each != metric and each in comparison.metrics]
     if "hit_rate" in others and all(row["hit_rate"] == row["recall"] for row in rows):
         others.remove("hit_rate")  # each list had one relevant item
-    best_model = next(each for each in comparison.entries if each.model)
+    best_model = next(each for each in comparison.results if each.model)
     replayed = comparison.cut.kind == "replay"
     test_items = train.items.rows(test.items.values)[test.item_rows]
     return {
         "comparison": comparison,
         "train": train,
         "test": test,
-        "rows": list(zip(comparison.entries, rows, _bars(rows, metric), strict=True)),
+        "rows": list(zip(comparison.results, rows, _bars(rows, metric), strict=True)),
         "others": others,
         "leaders": {each: comparison.ranked(each)[0].score(each) for each in (metric, *others)},
         "popular_share": POPULAR_SHARE,

@@ -33,21 +33,21 @@ class Sample:
     held_out_count: int
 
 
-def samples(comparison: Comparison, entry: Result) -> list[Sample]:
+def samples(comparison: Comparison, result: Result) -> list[Sample]:
     """From light users to heavy ones, chosen without regard to how well the model did."""
-    assert entry.model is not None
+    assert result.model is not None
     train, test = log_of(comparison.cut.train), log_of(comparison.cut.test)
-    users = np.unique(np.concatenate([each.users for each in entry.outcome.tallies.values()]))
-    ids, state = test.users.take(users), state_of(entry.model)
+    users = np.unique(np.concatenate([each.users for each in result.outcome.tallies.values()]))
+    ids, state = test.users.take(users), state_of(result.model)
     rows = train.users.rows(ids)  # a history log can give the model more users, and other rows
     warm = (rows >= 0) & state.warm(state.users.rows(ids))
     users = users[warm][np.argsort(np.bincount(train.user_rows)[rows[warm]], kind="stable")]
     places = sorted({int(share * len(users)) for share in _ACTIVITY}) if len(users) else []
-    return [_sample(comparison, entry.model, users[place]) for place in places]
+    return [_sample(comparison, result.model, users[place]) for place in places]
 
 
 def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
-    test, aim = log_of(comparison.cut.test), comparison.aim
+    test, criteria = log_of(comparison.cut.test), comparison.criteria
     user = test.users.take(np.array([test_row])).tolist()[0]
 
     def names(items: list[Key]) -> list[str]:
@@ -56,16 +56,16 @@ def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
 
     wanted = test.user_rows == test_row
     if test.values is not None:
-        wanted &= test.values > 0 if aim.relevant is None else test.values >= aim.relevant
+        wanted &= criteria.is_relevant(test.values)
     history = model.history(user)
-    seen = set(map(key_of, history["item"].tolist())) if aim.exclude_seen else set()
+    seen = set(map(key_of, history["item"].tolist())) if criteria.exclude_seen else set()
     tested = dict.fromkeys(test.items.take(test.item_rows[wanted]).tolist())
     held_out = [item for item in tested if key_of(item) not in seen]
     keys = set(map(key_of, held_out))
 
     newest_first = np.argsort(history.get("time", history["value"]), kind="stable")[::-1]
     suggestions = []
-    for item in model.recommend(user, _SHOWN, exclude_seen=aim.exclude_seen).items:
+    for item in model.recommend(user, _SHOWN, exclude_seen=criteria.exclude_seen).items:
         why = model.explain(user, item)
         past = [(past, amount) for past, amount in why.items[:_REASONS] if amount > 0]
         other = "" if past else max(_OTHER_REASONS, key=lambda term: why.terms.get(term, 0))

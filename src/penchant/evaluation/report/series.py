@@ -8,8 +8,8 @@ import numpy as np
 
 from penchant.data.interactions import log_of
 from penchant.evaluation.comparison.results import Comparison, Result
+from penchant.metrics.names import RATING_METRICS
 from penchant.metrics.outcomes import Tally
-from penchant.metrics.summary import RATING_METRICS
 from penchant.model.frozen import Model
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
@@ -38,8 +38,8 @@ def learning_curves(comparison: Comparison, threads: int | None) -> list[Chart]:
     for metric in comparison.headlines:
         trained = [each for each in comparison.ranked(metric) if each.model and not each.online]
         lines = {
-            entry: _curve(comparison, entry, metric, threads)
-            for entry in _meant_for(metric, trained)
+            result: _curve(comparison, result, metric, threads)
+            for result in _meant_for(metric, trained)
         }
         rivals = [each for each in comparison.ranked(metric) if each.model is None]
         level = None
@@ -47,7 +47,7 @@ def learning_curves(comparison: Comparison, threads: int | None) -> list[Chart]:
             level = rivals[0], rivals[0].outcome.tallies[metric].mean()
         title = comparison.title(metric)
         charts.append(Chart(f"{title} by epoch", "epoch", title, lines, level=level))
-        losses = {entry: _relative_losses(entry.model) for entry in lines if entry.model}
+        losses = {result: _relative_losses(result.model) for result in lines if result.model}
         charts.append(Chart("Training loss", "epoch", "share of the first epoch's", losses))
     return charts
 
@@ -57,19 +57,11 @@ def _relative_losses(model: Model) -> tuple[Sequence[float], Sequence[float]]:
 
 
 def _curve(
-    comparison: Comparison, entry: Result, metric: str, threads: int | None
+    comparison: Comparison, result: Result, metric: str, threads: int | None
 ) -> tuple[list[float], list[float]]:
-    recipe, aim = entry.contender.recipe, comparison.aim
+    recipe, test = result.contender.recipe, comparison.cut.test
     assert recipe is not None
-    validation = Validation(
-        comparison.cut.test,
-        metric,
-        k=aim.k,
-        exclude_seen=aim.exclude_seen,
-        relevant=aim.relevant,
-        threads=threads,
-        strict=False,
-    )
+    validation = Validation(test, metric, comparison.criteria, threads, strict=False)
     scores: dict[float, float] = {}
 
     def look(epoch: int, model: Model) -> bool:
@@ -87,7 +79,7 @@ def by_activity(comparison: Comparison, metric: str) -> Chart:
     train, test = log_of(comparison.cut.train), log_of(comparison.cut.test)
     lengths = np.append(np.bincount(train.user_rows), 0)[train.users.rows(test.users.values)]
     tallies = {e: e.outcome.tallies[metric] for e in _meant_for(metric, comparison.ranked(metric))}
-    sizes = {entry: lengths[tally.users] for entry, tally in tallies.items()}
+    sizes = {result: lengths[tally.users] for result, tally in tallies.items()}
     title = comparison.title(metric)
     return _grouped(
         f"{title} by user activity", "the user's training events", title, tallies, sizes
@@ -98,35 +90,35 @@ def by_popularity(comparison: Comparison, metric: str) -> Chart:
     """A list's metric has no one item, so ranking is shown by whether each pair was found."""
     ratings, audience = metric in RATING_METRICS, np.append(comparison.audience, 0)
     tallies = {
-        entry: entry.outcome.tallies[metric] if ratings else entry.outcome.found
-        for entry in _meant_for(metric, comparison.ranked(metric))
+        result: result.outcome.tallies[metric] if ratings else result.outcome.found
+        for result in _meant_for(metric, comparison.ranked(metric))
     }
-    sizes = {entry: audience[tally.items] for entry, tally in tallies.items()}
-    name = metric if ratings else f"share found in the top {comparison.aim.k:,}"
+    sizes = {result: audience[tally.items] for result, tally in tallies.items()}
+    name = metric if ratings else f"share found in the top {comparison.criteria.k:,}"
     title = f"{metric if ratings else 'Hits'} by item popularity"
     return _grouped(title, "the item's users in training", name, tallies, sizes)
 
 
 def along_replay(comparison: Comparison, metric: str) -> Chart:
     lines = {}
-    for entry in _meant_for(metric, comparison.ranked(metric)):
-        tally = entry.outcome.tallies[metric]
+    for result in _meant_for(metric, comparison.ranked(metric)):
+        tally = result.outcome.tallies[metric]
         events = len(tally.amounts)
         count = min(max(events // _LEAST_A_POINT, min(events, 3)), _REPLAY_POINTS)
         groups = np.arange(events) * count // events
         means = tally.ratio(*tally.totals(groups, count))
-        lines[entry] = list(np.bincount(groups).cumsum()), list(means)
+        lines[result] = list(np.bincount(groups).cumsum()), list(means)
     title = comparison.title(metric)
     return Chart(f"{title} as events arrive", "events scored so far", title, lines)
 
 
-def _meant_for(metric: str, entries: Sequence[Result]) -> list[Result]:
+def _meant_for(metric: str, results: Sequence[Result]) -> list[Result]:
     """Rating models would crowd a chart of ranking, unless one leads or they are all there is."""
     ratings = metric in RATING_METRICS
     meant = [
-        each for each in entries if each.contender.predicts_ratings == ratings or each is entries[0]
+        each for each in results if each.contender.predicts_ratings == ratings or each is results[0]
     ]
-    return meant if any(each.model for each in meant) else list(entries)
+    return meant if any(each.model for each in meant) else list(results)
 
 
 def _grouped(
@@ -147,7 +139,7 @@ def _grouped(
         for low, high in pairwise([*starts, sample.max() + 1])
     ]
     lines = {}
-    for entry, tally in tallies.items():
-        groups = (np.searchsorted(starts, sizes[entry], side="right") - 1).clip(min=0)
-        lines[entry] = range(len(starts)), list(tally.ratio(*tally.totals(groups, len(starts))))
+    for result, tally in tallies.items():
+        groups = (np.searchsorted(starts, sizes[result], side="right") - 1).clip(min=0)
+        lines[result] = range(len(starts)), list(tally.ratio(*tally.totals(groups, len(starts))))
     return Chart(title, x_label, y_label, lines, ticks)

@@ -11,8 +11,8 @@ from penchant.evaluation.protocols import Cut, cut
 from penchant.evaluation.tuning.space import Space
 from penchant.evaluation.tuning.trials import Budget, Trial, Trials
 from penchant.extras import require_extra
-from penchant.metrics.held_out import check_relevant
-from penchant.metrics.summary import checked_metric
+from penchant.metrics.criteria import Criteria
+from penchant.metrics.names import RATING_METRICS, checked_metric
 from penchant.model.arguments import list_length
 from penchant.model.recipe import SEED, Recipe, Spec, predicts_ratings, specs_of
 from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
@@ -67,9 +67,7 @@ def tune(
         seconds=seconds,
         seed=seed,
         keep=keep,
-        k=k,
-        exclude_seen=exclude_seen,
-        relevant=relevant,
+        criteria=Criteria(k, exclude_seen, relevant),
         threads=threads,
     )
     parts = tuner.validation_cut(data, split)
@@ -90,14 +88,12 @@ class Tuner:
         self,
         recipe: Recipe,
         *,
+        criteria: Criteria,
         metric: str | None = None,
         trials: int | None = None,
         seconds: float | None = None,
         seed: int = 0,
         keep: Iterable[str] = (),
-        k: int = 10,
-        exclude_seen: bool = True,
-        relevant: float | None = None,
         threads: int | None = None,
     ) -> None:
         require_extra("tune", "optuna")
@@ -107,20 +103,18 @@ class Tuner:
         )
         SEED.checked("seed", seed)
         _SECONDS.checked("seconds", seconds)
-        check_relevant(relevant)
         if trials is None and seconds is None:
             trials = DEFAULT_TRIALS
         self._trials = None if trials is None else list_length(trials, "trials")
         self._seconds, self._seed, self._keep = seconds, int(seed), _checked_keep(keep, recipe)
-        self._k, self._exclude_seen, self._relevant = list_length(k, "k"), exclude_seen, relevant
-        self._threads = threads
+        self._criteria, self._threads = criteria, threads
 
     def validation_cut(self, data: Interactions, split: str | None) -> Cut:
         if split is not None:
             _SPLIT.checked("split", split)
         parts = cut(data, split, seed=self._seed, ratings=predicts_ratings(self.recipe))
         test = log_of(parts.test)
-        if self.metric in ("rmse", "mae") or len(test.users) <= _MOST_USERS:
+        if self.metric in RATING_METRICS or len(test.users) <= _MOST_USERS:
             return parts
         chosen = np.random.default_rng(self._seed).permutation(len(test.users)) < _MOST_USERS
         sampled = chosen[test.user_rows]
@@ -136,14 +130,7 @@ class Tuner:
     def run(self, parts: Cut, on_trial: Callable[[Trials], object]) -> Tuning:
         from penchant.evaluation.tuning.search import search
 
-        validation = Validation(
-            parts.test,
-            self.metric,
-            k=self._k,
-            exclude_seen=self._exclude_seen,
-            relevant=self._relevant,
-            threads=self._threads,
-        )
+        validation = Validation(parts.test, self.metric, self._criteria, self._threads)
         check_memory(log_of(parts.train), self.recipe, copies=2)
         trials = Trials(parts.train, validation, Budget(self._trials, self._seconds), on_trial)
         pairs = trials.pairs_for(self.recipe)
