@@ -7,7 +7,7 @@ import pytest
 import penchant as pc
 from penchant.data.id_columns import index_integers
 from penchant.data.ids import id_list, key_of
-from tests.data.tables import rows_of
+from tests.tables.helpers import rows_of
 
 AWKWARD = ["7", "007", str(2**53), str(2**53 + 1), "-1", "1E3", "#5", "NA", "a/b c", "Zoë"]
 

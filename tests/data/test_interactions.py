@@ -7,7 +7,7 @@ import pytest
 
 import penchant as pc
 from penchant.data.interactions import log_of
-from tests.data.tables import rows_of, write_workbook
+from tests.tables.helpers import rows_of, write_workbook
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

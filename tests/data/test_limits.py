@@ -16,7 +16,7 @@ from penchant.data import id_columns
 from penchant.extras import require_extra
 from penchant.tables import sources
 from penchant.tables.temporary import TemporaryFolder
-from tests.data.tables import rows_of, write_workbook
+from tests.tables.helpers import rows_of, write_workbook
 
 ROOT = Path(__file__).parents[2]
 

@@ -14,13 +14,13 @@ import atheris
 
 import penchant.kernels.text  # noqa: F401  # first, since Numba cannot compile instrumented code
 
-with atheris.instrument_imports(include=["penchant.data"]):
+with atheris.instrument_imports(include=["penchant.data", "penchant.tables"]):
     from penchant.data import roles
     from penchant.tables import records
     from penchant.tables import text_layout as layout
 
-from tests.data.test_layouts import LAYOUTS
-from tests.data.test_round_trip import as_if_large, outcome
+from tests.tables.test_layouts import LAYOUTS
+from tests.tables.test_round_trip import as_if_large, outcome
 
 SEEDS = [
     *LAYOUTS.values(),

@@ -237,7 +237,7 @@ def _report(data: "Interactions", files: Sequence[Path]) -> None:
 
 
 def _report_side_tables(data: "Interactions") -> None:
-    """A table whose ids match nothing would otherwise go unnoticed."""
+    """Say how many ids each side table matched, so that a wrong table is noticed."""
     from penchant.data.interactions import log_of
 
     log = log_of(data)

@@ -113,7 +113,7 @@ def check_destination(path: Path, *, sources: Iterable[Path | None] = ()) -> Non
 
 
 def check_model_name(path: Path) -> None:
-    """In `fit -o january.csv february.csv`, the first file would be lost."""
+    """Refuse a table's name for a model: `fit -o january.csv february.csv` would lose a file."""
     if _suffix(path) in _TABLE_SUFFIXES:
         raise SettingsError(
             f"-o names the model file to write, and {path} looks like a table. "
@@ -122,7 +122,7 @@ def check_model_name(path: Path) -> None:
 
 
 def check_replaces_a_model(path: Path) -> None:
-    """Data goes by many names, such as `u.data` and `ratings.dat`."""
+    """Refuse to replace a file that is no model, as data has names like `u.data` too."""
     from penchant.model.archive import begins_like_a_model
 
     if path.is_file() and path.stat().st_size:

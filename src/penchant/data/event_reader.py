@@ -1,4 +1,4 @@
-"""From one table to an event log."""
+"""Reading one table as an event log."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from penchant.data.log import EventLog
 from penchant.data.roles import Column, choose_roles
 from penchant.kernels.arrays import narrowed
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
-from penchant.tables.bad_rows import BadRows, header_again
+from penchant.tables.bad_rows import BadRows, repeated_headers
 from penchant.tables.cells import BadCell, Cells, Fault, convert_others, text_of
 from penchant.tables.numbers import to_numbers
 from penchant.tables.table import Table, Wanted
@@ -44,7 +44,7 @@ class EventReader:
             [Wanted(at, _KINDS[r], self.times.time_format) for r, at in roles.items()]
         )
         bad = BadRows(table, scan.cells[0].count, scan.broken)
-        again = header_again(table, [roles["user"], roles["item"]], scan.cells[:2])
+        again = repeated_headers(table, [roles["user"], roles["item"]], scan.cells[:2])
         bad.add("user", roles["user"], scan.cells[0], again)
         ids: dict[str, IdColumn] = {}
         arrays: dict[str, np.ndarray] = {}
@@ -52,7 +52,7 @@ class EventReader:
             cells = scan.cells.pop(0)  # so that each is freed once converted
             if role in ("user", "item"):
                 ids[role] = IdColumn(cells, table.from_text)
-                faults = ids[role].faults + (ids[role].notes() if role == "user" else [])
+                faults = ids[role].faults + (ids[role].footnotes() if role == "user" else [])
             else:
                 array, faults = self._converted(role, cells, table)
                 arrays[role] = array.copy() if table.borrowed and array is cells.typed else array
@@ -89,16 +89,16 @@ class EventReader:
         if role == "time":
             return self.times.read(cells, table.from_text)
         if role == "event":
-            cells = cells.respelled()
+            cells = cells.as_others()
             values, faults = convert_others(cells, self._event_value, 0.0)
-            return cells.filled(None, narrowed(np.array(values, np.float64))), faults
+            return cells.by_row(None, narrowed(np.array(values, np.float64))), faults
         limit = MAX_VALUE if role == "value" else MAX_WEIGHT
         return to_numbers(cells, limit, role == "value", table.semicolons)
 
     def _times_as_values(
         self, role: str, arrays: Mapping[str, np.ndarray], roles: Mapping[str, int]
     ) -> list[Fault]:
-        """Many logs with no header hold a user, an item and a time, and only then any value."""
+        """Catch a file with no header whose third column, where the value belongs, holds times."""
         at, last = roles["value"], roles.get("time")
         if role != ("value" if last is None else "time"):
             return []
@@ -121,7 +121,7 @@ class EventReader:
 
 
 def _form_of_time(numbers: np.ndarray) -> str | None:
-    """Most cells decide, since exports write 0 where they have no time."""
+    """Name the kind of time that most of the numbers look like. Exports write 0 for none."""
     numbers = np.nan_to_num(numbers)
     year, month, day = numbers // 10**4, numbers // 100 % 100, numbers % 100
     dates = np.isin(year, range(1985, 2100)) & np.isin(month, range(1, 13))

@@ -1,4 +1,4 @@
-"""Taking cells as ids."""
+"""Converting cells to ids, and numbering them."""
 
 import re
 from decimal import Decimal
@@ -17,7 +17,7 @@ from penchant.tables.cells import (
     Cells,
     Fault,
     convert_others,
-    faults_of_spellings,
+    faults_of_others,
 )
 from penchant.tables.threads import for_blocks, reading_thread_count
 
@@ -44,7 +44,7 @@ def _is_plain_text(text: str) -> bool:
 
 
 class IdColumn:
-    """`faults` tells which rows are bad; `index` then numbers the ids of the rows kept."""
+    """A column of ids. `faults` tells which rows are bad, and `index` numbers those kept."""
 
     def __init__(self, cells: Cells, from_text: bool) -> None:
         self._from_text = from_text
@@ -90,17 +90,17 @@ class IdColumn:
             total = ("marks a row of totals", "Remove the row")
             for group, reason in ((_GAP_WORDS, MISSING), (_TOTAL_WORDS, total)):
                 codes = [code for code, word in words.items() if word in group]
-                self.faults += faults_of_spellings(self._cells, codes, *reason)
+                self.faults += faults_of_others(self._cells, codes, *reason)
 
-    def notes(self) -> list[Fault]:
-        """A rare row of prose among integers is a comment or a footer that holds a separator."""
+    def footnotes(self) -> list[Fault]:
+        """Find rare rows of prose among integers: comments or footers that hold a separator."""
         texts = (code for code, key in enumerate(self._keys) if type(key) is str)
         codes = list(islice(texts, _MOST_NOTES + 1))
         if not self._from_text or not 0 < len(codes) <= _MOST_NOTES:
             return []
         if not all(_PROSE.match(self._keys[code]) for code in codes):
             return []
-        faults = faults_of_spellings(self._cells, codes, "looks like a note", "Remove the row")
+        faults = faults_of_others(self._cells, codes, "looks like a note", "Remove the row")
         return [each for each in faults if len(each.rows) <= min(_MOST_NOTES, len(self) // 5)]
 
     def index(self, keep: np.ndarray | None) -> tuple[IdIndex, np.ndarray]:
@@ -167,11 +167,11 @@ def _with_integers_typed(cells: Cells) -> Cells:
         whole = (np.abs(typed) < 2 ** (np.finfo(typed.dtype).nmant + 1)) & (
             np.floor(typed) == typed
         )
-        cells = cells.respelled(~whole)
+        cells = cells.as_others(~whole)
     elif typed.dtype == np.uint64:
-        cells = cells.respelled(typed >= 2**63)
+        cells = cells.as_others(typed >= 2**63)
     elif typed.dtype.kind != "u":
-        return cells.respelled()
+        return cells.as_others()
     integers = np.asarray(cells.typed, np.int64)
     return Cells(cells.count, integers, cells.other_rows, cells.other_codes, cells.others)
 

@@ -44,7 +44,7 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
 
 
 def _distinct(tables: Iterable[Any]) -> list[Any]:
-    """Parts cut from the same data share their side tables, which then count once."""
+    """Drop repeats of one object: parts cut from the same data share their side tables."""
     return list({id(table): table for table in tables if table is not None}.values())
 
 

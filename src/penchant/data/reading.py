@@ -163,7 +163,7 @@ class _Parts:
 
 
 def _of_one_type(index: IdIndex) -> IdIndex:
-    """Ids from text files are integers only if all are, in every part."""
+    """Turn integer ids into text if any id is text, as reading a single text file does."""
     if not any(isinstance(each, str) for each in index.values[-1:]):
         return index
     return IdIndex(np.array([str(each) for each in index.values], object))

@@ -1,4 +1,4 @@
-"""Which column plays which role."""
+"""Deciding which column holds the user, the item, the value and so on: each column's role."""
 
 from collections.abc import Iterable, Mapping
 

@@ -14,7 +14,7 @@ from penchant.data.log import AttributeTable
 from penchant.data.roles import USUAL, USUAL_NAMES, find_column, known_names
 from penchant.errors import DataError, SettingsError
 from penchant.limits import MAX_ID_LENGTH, MAX_VALUE
-from penchant.tables.bad_rows import BadRows, header_again
+from penchant.tables.bad_rows import BadRows, repeated_headers
 from penchant.tables.cells import Cells, cells_of, faults_where, quoted, text_of
 from penchant.tables.numbers import to_numbers
 from penchant.tables.selections import tidied
@@ -35,7 +35,7 @@ _CODE = re.compile(r"0\d|[+(a-zA-Z]|\d+[eE]\d|.*-$")
 
 
 @dataclass
-class _Rows:
+class _ScannedTable:
     """One table of a side source, scanned."""
 
     table: Table
@@ -114,7 +114,7 @@ class SideSource:
 
     def _parts(
         self, side: str, ids: IdIndex, kind: Any, default: Callable[[Table, list[int]], list[int]]
-    ) -> Iterator[_Rows]:
+    ) -> Iterator[_ScannedTable]:
         several = isinstance(self.columns, Iterable) and not isinstance(self.columns, str)
         named = None if self.columns is None else list(self.columns) if several else [self.columns]
         if named == []:
@@ -135,7 +135,7 @@ class SideSource:
                         chosen = [find_column(table, each, "columns=") for each in named]
                     else:
                         rest = [at for at in range(len(table.columns)) if at != id_position]
-                        named_rest = [at for at in rest if not _numbers_rows(table, at)]
+                        named_rest = [at for at in rest if not _holds_row_numbers(table, at)]
                         chosen = default(table, named_rest or rest)
                     attempts.append(_scanned(table, side, id_position, chosen, kind))
                     if matched := any(_known(attempts[-1].ids, ids)):
@@ -181,21 +181,21 @@ def _preferring(names: Sequence[str]) -> Callable[[Table, list[int]], list[int]]
     return choose
 
 
-def _numbers_rows(table: Table, position: int) -> bool:
-    """pandas and R write row numbers under no name, or one of their own."""
+def _holds_row_numbers(table: Table, position: int) -> bool:
+    """Whether a column has the header, or the lack of one, that pandas and R give row numbers."""
     name = table.columns[position]
     indexed = position == 0 and plain_name(name) == "index"
     return not name or indexed or plain_name(name).startswith("unnamed0")
 
 
 def _id_positions(table: Table, side: str, ids: IdIndex) -> list[int]:
-    """The first column; then those called an id, in case the first holds none of the data's."""
+    """The columns to try as the id: the first, then those that are called one."""
     usual, less_usual = USUAL[side]
     names = [plain_name(name) for name in table.columns]
     called_id = [at for at, name in enumerate(names) if at and name in usual | {"id"}]
-    if not _numbers_rows(table, 0):
+    if not _holds_row_numbers(table, 0):
         return [0, *called_id]
-    others = [at for at in range(len(names)) if not _numbers_rows(table, at)]
+    others = [at for at in range(len(names)) if not _holds_row_numbers(table, at)]
     if len(others) < 2:
         return [0]
     if called_id:  # with no falling back, since row numbers match any small ids
@@ -210,14 +210,18 @@ def _id_positions(table: Table, side: str, ids: IdIndex) -> list[int]:
     return [0]
 
 
-def _scanned(table: Table, side: str, id_position: int, chosen: list[int], kind: Any) -> _Rows:
+def _scanned(
+    table: Table, side: str, id_position: int, chosen: list[int], kind: Any
+) -> _ScannedTable:
     scan = table.scan([Wanted(id_position, "id"), *(Wanted(at, kind) for at in chosen)])
     bad = BadRows(table, scan.cells[0].count, scan.broken)
     ids = IdColumn(scan.cells[0], table.from_text)
     # A repeated header would become a user, while side tables add no items.
-    again = header_again(table, [id_position, chosen[0]], scan.cells[:2]) if side == "user" else []
+    again = (
+        repeated_headers(table, [id_position, chosen[0]], scan.cells[:2]) if side == "user" else []
+    )
     bad.add(side, id_position, scan.cells[0], again + ids.faults)
-    return _Rows(table, bad, ids, dict(zip(chosen, scan.cells[1:], strict=True)))
+    return _ScannedTable(table, bad, ids, dict(zip(chosen, scan.cells[1:], strict=True)))
 
 
 def _known(column: IdColumn, ids: IdIndex) -> Iterator[bool]:
@@ -229,7 +233,7 @@ def _known(column: IdColumn, ids: IdIndex) -> Iterator[bool]:
 
 
 def _spelled_as_in(known: IdIndex, given: Key) -> Key:
-    """Two files may store the accents of one id differently."""
+    """Spell an id as `known` does, since two files may store its accents differently."""
     if isinstance(given, str) and not given.isascii():
         for spelling in (given, *(unicodedata.normalize(form, given) for form in ("NFC", "NFD"))):
             if len(spelling) <= MAX_ID_LENGTH and known.row(spelling) >= 0:
@@ -239,12 +243,12 @@ def _spelled_as_in(known: IdIndex, given: Key) -> Key:
 
 def _texts(cells: Cells, table: Table) -> np.ndarray:
     """Each row's text, or None."""
-    cells = cells.respelled()
+    cells = cells.as_others()
     texts = [text_of(cell).encode(errors="replace").decode() for cell in cells.others]
     if table.from_text:  # macOS stores accents apart from their letters
         texts = [unicodedata.normalize("NFC", tidied(t)).replace("\xa0", " ") for t in texts]
         texts = ["" if text == "NULL" or text in EXPORTED_GAPS else text for text in texts]
-    return cells.filled(None, np.array([text or None for text in texts], object))
+    return cells.by_row(None, np.array([text or None for text in texts], object))
 
 
 def _attribute_texts(cells: Cells, table: Table) -> np.ndarray:

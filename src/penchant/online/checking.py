@@ -147,9 +147,9 @@ class Checker:
             reader = TimeReader(remedy=_TIME_REMEDY)
             return reader.read(cells, from_text=False) if self.dated else reader.convert(cells)
         if role == "event":
-            cells = cells.respelled()
+            cells = cells.as_others()
             values, faults = convert_others(cells, self._event_value, 0.0)
-            return cells.filled(None, np.array(values, np.float64)), faults
+            return cells.by_row(None, np.array(values, np.float64)), faults
         return to_numbers(cells, MAX_VALUE if role == "value" else MAX_WEIGHT, role == "value")
 
     def _event_value(self, cell: Any) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from penchant.tables.spellings import SPARE_BYTES
+from penchant.tables.text_codes import SPARE_BYTES
 
 
 class StreamError(Exception):

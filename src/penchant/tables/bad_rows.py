@@ -84,8 +84,10 @@ class BadRows:
         )
 
 
-def header_again(table: Table, positions: Sequence[int], scanned: Sequence[Cells]) -> list[Fault]:
-    """Rows that repeat the header, as in files joined end to end. They would pass as ids."""
+def repeated_headers(
+    table: Table, positions: Sequence[int], scanned: Sequence[Cells]
+) -> list[Fault]:
+    """Find rows that repeat the header, as in files joined end to end. They would pass as ids."""
     if not table.from_text or not table.headed:
         return []
     cases = (str, str.lower, str.upper, str.title)
@@ -99,8 +101,8 @@ def header_again(table: Table, positions: Sequence[int], scanned: Sequence[Cells
             return []
         own = table.columns[position].lower()
         none = None if cells.typed is None else np.zeros(cells.count, bool)
-        again = again & cells.filled(none, np.array(list(map(bool, found))))
-        in_place = in_place & cells.filled(none, np.array([each == own for each in found]))
+        again = again & cells.by_row(none, np.array(list(map(bool, found))))
+        in_place = in_place & cells.by_row(none, np.array([each == own for each in found]))
     # Skipping such a header would leave the rows beneath it misread.
     moved = ("starts a table with its columns in another order", "Save each table as a file", True)
     return faults_where(again & in_place, "repeats the header", "Remove the row") + faults_where(

@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.kernels.arrays import narrowed
 from penchant.tables.cells import Cells
-from penchant.tables.spellings import Spellings
+from penchant.tables.text_codes import TextCodes
 
 
 class CellBatch(NamedTuple):
@@ -32,7 +32,7 @@ def narrowest(values: np.ndarray, single: bool) -> np.ndarray:
 
 class CellBuilder:
     def __init__(self) -> None:
-        self.spellings = Spellings()
+        self.text_codes = TextCodes()
         self._count = self._other_count = 0
         self._typed, self._other_rows, self._codes, self._clock = (_Growing() for _ in range(4))
 
@@ -40,7 +40,7 @@ class CellBuilder:
         if batch.typed is not None:
             self._typed.put(self._count, batch.typed)
         if batch.others is not None:
-            codes = self.spellings.codes(*batch.others)
+            codes = self.text_codes.codes(*batch.others)
             self._codes.put(self._other_count, codes)
             self._other_count += len(codes)
             if batch.other_rows is not None:
@@ -51,7 +51,7 @@ class CellBuilder:
 
     def cells(self, decode: Callable[[str], Any]) -> Cells:
         typed = self._typed.padded(self._count)
-        decoded = (decode(text.decode()) if text else None for text in self.spellings.texts())
+        decoded = (decode(text.decode()) if text else None for text in self.text_codes.texts())
         return Cells(
             self._count,
             typed,

@@ -11,9 +11,9 @@ from penchant.errors import DataError
 
 @dataclass(frozen=True)
 class Cells:
-    """A typed array, and the other cells, which it could not hold.
+    """A column in two parts: a typed array, and the other cells, which it could not hold.
 
-    Each of the others is spelled once, so that Python looks only at distinct values.
+    `others` lists each distinct one once, so that Python need not look at every row.
     """
 
     count: int
@@ -30,8 +30,8 @@ class Cells:
             return self.typed[row]
         return self.others[self.other_codes[np.count_nonzero(self.other_rows[:row])]]
 
-    def filled(self, typed: np.ndarray | None, others: np.ndarray) -> np.ndarray:
-        """A result for every row, from those for the typed array and for each other spelling."""
+    def by_row(self, typed: np.ndarray | None, others: np.ndarray) -> np.ndarray:
+        """Merge results for the typed array and for each of `others` into one for every row."""
         if typed is None:
             return others[self.other_codes]
         if self.other_rows is None:
@@ -40,8 +40,8 @@ class Cells:
         whole[self.other_rows] = others[self.other_codes]
         return whole
 
-    def respelled(self, mask: np.ndarray | None = None) -> "Cells":
-        """The same cells, with all the typed ones, or those under `mask`, moved to the others."""
+    def as_others(self, mask: np.ndarray | None = None) -> "Cells":
+        """Move the typed cells, or those under `mask`, to the others."""
         if self.typed is None or (mask is not None and not mask.any()):
             return self
         other_rows = np.ones(self.count, bool) if mask is None else mask
@@ -70,7 +70,7 @@ class Fault:
 
 
 class BadCell(Exception):
-    """Raised with the fields of a `Fault` that follow its rows."""
+    """One cell is unusable. The arguments are the cause, remedy and `ambiguous` of its `Fault`."""
 
 
 MISSING = ("is missing", "Fill it in")
@@ -95,7 +95,7 @@ def cells_of(column: Any, name: str) -> Cells:
 
 
 def _cells_of_pandas(column: Any, name: str) -> Cells:
-    """pandas' own types. As plain arrays, nullable integers would lose digits."""
+    """Read a column of one of pandas' own types, whose integers a plain array would round."""
     if hasattr(column.dtype, "tz"):
         return Cells(len(column), column.to_numpy("datetime64[us]"))
     try:
@@ -144,7 +144,7 @@ def text_of(cell: Any) -> str:
 def convert_others(
     cells: Cells, convert: Callable[[Any], Any], filler: Any
 ) -> tuple[list[Any], list[Fault]]:
-    """`convert` applied to each other spelling, with `filler` where it raises `BadCell`."""
+    """Apply `convert` to each of `cells.others`, with `filler` where it raises `BadCell`."""
     results: list[Any] = []
     codes_of: dict[tuple, list[int]] = {}
     for cell in cells.others:
@@ -157,15 +157,15 @@ def convert_others(
             results.append(filler)
     faults = []
     for reason, codes in codes_of.items():
-        faults += faults_of_spellings(cells, codes, *reason)
+        faults += faults_of_others(cells, codes, *reason)
     return results, faults
 
 
-def faults_of_spellings(cells: Cells, codes: list[int], *reason: Any) -> list[Fault]:
+def faults_of_others(cells: Cells, codes: list[int], *reason: Any) -> list[Fault]:
     chosen = np.zeros(len(cells.others), bool)
     chosen[codes] = True
     none = None if cells.typed is None else np.zeros(cells.count, bool)
-    return faults_where(cells.filled(none, chosen), *reason)
+    return faults_where(cells.by_row(none, chosen), *reason)
 
 
 def faults_where(mask: np.ndarray, *reason: Any) -> list[Fault]:
@@ -173,7 +173,7 @@ def faults_where(mask: np.ndarray, *reason: Any) -> list[Fault]:
 
 
 def refuse_faults(cells: Cells, faults: list[Fault], name: str) -> None:
-    """For an argument that is a list: raise an error that names the first bad position."""
+    """Raise an error that names the first bad position of the list argument `name`, if any."""
     if faults:
         first = min(faults, key=lambda fault: fault.rows[0])
         row = int(first.rows[0])

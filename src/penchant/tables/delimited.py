@@ -2,7 +2,7 @@
 
 DuckDB parses, in strict mode and with detection off. What it refuses or cannot do, such as mixed
 line endings, stray quotes and other encodings, is first copied out tidily for it. A large file
-whose rows are all regular takes the quicker way of `regular_text`.
+whose rows are all regular goes to `compiled_parser` instead.
 """
 
 import csv
@@ -19,7 +19,7 @@ import numpy as np
 from penchant.errors import DataError
 from penchant.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 from penchant.tables.cells import Cells, Fault
-from penchant.tables.engine import EngineError, connection, gather, path_literal
+from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.records import QUOTING_DELIMITERS, SPACES, Record, TextFile, split_records
 from penchant.tables.selections import from_text, literal
 from penchant.tables.table import Scan, Table, Wanted, positional_names
@@ -40,22 +40,22 @@ class DelimitedTable(Table):
         self._lines = first_lines(file.lines())
         if self._lines and self._lines[0].count("\0") * 3 > len(self._lines[0]):
             raise file.not_text()
-        self._delimiter, self._shape = find_layout(self._lines, known, delimiter)
-        shape = self._shape
-        if shape.width > MAX_COLUMNS:
+        self._delimiter, self._layout = find_layout(self._lines, known, delimiter)
+        layout = self._layout
+        if layout.width > MAX_COLUMNS:
             raise DataError(
                 f"{self.name} has over {MAX_COLUMNS:,} columns. Give a row for each event."
             )
-        if shape.width == 1:
+        if layout.width == 1:
             raise DataError(
                 f"{self.name} does not divide into columns. Check its first lines, or name what "
                 "separates them with delimiter= (--delimiter)."
             )
-        self._is_fenced = any(line.startswith(FENCE) for line in self._lines[: shape.start])
+        self._is_fenced = any(line.startswith(FENCE) for line in self._lines[: layout.start])
         self.semicolons = self._delimiter == ";"
-        self.headed = shape.header is not None
-        used = [at for row in shape.sample for at, cell in enumerate(row[: shape.width]) if cell]
-        self.columns = shape.header or positional_names(max([0, *used]) + 1 if used else 0)
+        self.headed = layout.header is not None
+        used = [at for row in layout.sample for at, cell in enumerate(row[: layout.width]) if cell]
+        self.columns = layout.header or positional_names(max([0, *used]) + 1 if used else 0)
 
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         if self._suits_duckdb():
@@ -64,15 +64,15 @@ class DelimitedTable(Table):
             # Padding accepts short rows; without it, a quoted cell may span lines.
             for padding in (True, False) if self._delimiter in QUOTING_DELIMITERS else (True,):
                 with suppress(EngineError):
-                    cells = self._gather(
-                        self._as_it_stands(padding), wanted, [w[0] for w in wanted]
+                    cells = self._select(
+                        self._original_rows(padding), wanted, [w[0] for w in wanted]
                     )
                     return Scan(cells)
         copy = self._scratch.new_path()
         broken = self._write_tidy_copy(copy, [each.position for each in wanted])
         options = f"delim=',', parallel=false, max_line_size={8 * MAX_LINE_LENGTH}"
         try:
-            cells = self._gather(_read_csv(copy, len(wanted), options), wanted, range(len(wanted)))
+            cells = self._select(_read_csv(copy, len(wanted), options), wanted, range(len(wanted)))
         except EngineError as error:
             raise DataError(f"{self.name} could not be read: {error}") from None
         copy.unlink()
@@ -85,12 +85,12 @@ class DelimitedTable(Table):
     def _rows(self) -> Iterator[Record]:
         records = split_records(self._file.lines(), self._delimiter)
         blank = ("", FENCE) if self._is_fenced else ("",)
-        for record in islice(records, self._shape.start, None):
+        for record in islice(records, self._layout.start, None):
             if record[1] is None or "".join(record[1]).strip(_BLANKS) not in blank:
                 yield record
 
     def _suits_duckdb(self) -> bool:
-        above = self._lines[: self._shape.start]
+        above = self._lines[: self._layout.start]
         return (
             self._file.is_utf8
             and not self._is_fenced
@@ -104,25 +104,25 @@ class DelimitedTable(Table):
     def _scan_regular(self, wanted: Sequence[Wanted]) -> list[Cells] | None:
         if self._file.path.stat().st_size < _COMPILED_FROM or not self._delimiter.isascii():
             return None
-        from penchant.tables.regular_text import scan_regular
+        from penchant.tables.compiled_parser import scan_regular
 
-        shape, samples = self._shape, [self._sample(each.position) for each in wanted]
+        layout, samples = self._layout, [self._sample(each.position) for each in wanted]
         return scan_regular(
-            self._file.path, self._delimiter, shape.start, shape.width, wanted, samples
+            self._file.path, self._delimiter, layout.start, layout.width, wanted, samples
         )
 
     def _sample(self, position: int) -> list[str]:
         return [
-            row[position] for row in self._shape.sample if position < len(row) and row[position]
+            row[position] for row in self._layout.sample if position < len(row) and row[position]
         ]
 
-    def _as_it_stands(self, padding: bool) -> str:
-        """The file's rows that are not blank. The query fails on what DuckDB would misread."""
-        width = self._shape.width
+    def _original_rows(self, padding: bool) -> str:
+        """SQL for the file's rows that are not blank. It fails on what DuckDB would misread."""
+        width = self._layout.width
         source = _read_csv(
             self._file.path,
             width,
-            f"delim={literal(self._delimiter)}, skip={self._shape.start}, "
+            f"delim={literal(self._delimiter)}, skip={self._layout.start}, "
             f"null_padding={padding}, max_line_size={MAX_LINE_LENGTH}, "
             f"buffer_size={4 * MAX_LINE_LENGTH}",
         )
@@ -141,17 +141,17 @@ class DelimitedTable(Table):
         with open(self._file.path, "rb", buffering=0) as file:
             return any(b'"' in block for block in iter(partial(file.read, 2**16), b""))
 
-    def _gather(self, source: str, wanted: Sequence[Wanted], places: Sequence[int]) -> list[Cells]:
+    def _select(self, source: str, wanted: Sequence[Wanted], places: Sequence[int]) -> list[Cells]:
         selections = [
             from_text(f"c{place}", each, self._sample(each.position))
             for each, place in zip(wanted, places, strict=True)
         ]
         with connection() as database:
-            return gather(database, source, selections)
+            return select_cells(database, source, selections)
 
     def _write_tidy_copy(self, copy: Path, positions: list[int]) -> list[Fault]:
         """Write the columns at `positions`, leaving empty the rows that are broken."""
-        width, empty = self._shape.width, [""] * self._shape.width
+        width, empty = self._layout.width, [""] * self._layout.width
         unclosed, too_long = array("q"), array("q")
 
         def rows() -> Iterator[list[str]]:

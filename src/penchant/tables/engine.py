@@ -1,4 +1,4 @@
-"""Running DuckDB, and gathering what it streams into `Cells`."""
+"""Running DuckDB, and collecting its results as `Cells`."""
 
 import glob
 import os
@@ -53,7 +53,7 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(os.path.abspath(path)))
 
 
-def gather(database: Any, source: str, selections: Sequence[Selection]) -> list[Cells]:
+def select_cells(database: Any, source: str, selections: Sequence[Selection]) -> list[Cells]:
     """Stream the selections from `source`, the text of a FROM clause, in order."""
     casts, guarded, results = ["*"], ["*"], []
     for at, selection in enumerate(selections):
@@ -68,13 +68,13 @@ def gather(database: Any, source: str, selections: Sequence[Selection]) -> list[
     query = source
     for expressions in (casts, guarded, results):
         query = f"(SELECT {', '.join(expressions)} FROM {query})"
-    gatherers = [CellBuilder() for _ in selections]
+    builders = [CellBuilder() for _ in selections]
     with closing(batches(database.sql(query))) as stream:
         for rows, columns in stream:
             remaining = iter(columns)
-            for gatherer, selection in zip(gatherers, selections, strict=True):
-                gatherer.add(_batch(selection, rows, remaining))
-    return [gatherers.pop(0).cells(selection.decode) for selection in selections]
+            for builder, selection in zip(builders, selections, strict=True):
+                builder.add(_batch(selection, rows, remaining))
+    return [builders.pop(0).cells(selection.decode) for selection in selections]
 
 
 def _batch(selection: Selection, rows: int, columns: Iterator[ArrowColumn]) -> CellBatch:

@@ -15,7 +15,7 @@ import numpy as np
 from penchant.errors import DataError
 from penchant.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 from penchant.tables.cells import Cells, Fault
-from penchant.tables.engine import EngineError, connection, gather, path_literal
+from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.records import TextFile
 from penchant.tables.selections import Selection, from_text, literal
 from penchant.tables.table import Scan, Table, Wanted
@@ -51,7 +51,7 @@ class JsonTable(Table):
         keys = [self.columns[each.position] for each in wanted]
         try:
             form = "array" if self._is_array else "newline_delimited"
-            return Scan(self._gather(self._as_utf8(), form, keys, wanted))
+            return Scan(self._select(self._as_utf8(), form, keys, wanted))
         except EngineError as error:
             if self._is_array:
                 reason = str(error).replace(f' in file "{self._file.path.absolute()}"', "")
@@ -67,7 +67,7 @@ class JsonTable(Table):
                 print(json.dumps(kept, ensure_ascii=False), file=file)
         try:
             keys = [f"k{at}" for at in range(len(keys))]
-            cells = self._gather(copy, "newline_delimited", keys, wanted)
+            cells = self._select(copy, "newline_delimited", keys, wanted)
         except EngineError as error:
             raise DataError(f"{self.name} could not be read: {error}") from None
         fault = Fault(np.array(broken), "is not a JSON object", "Write one object on each line")
@@ -97,7 +97,7 @@ class JsonTable(Table):
                 raise self._file.not_text() from None
         return copy
 
-    def _gather(
+    def _select(
         self, path: Path, form: str, keys: list[str], wanted: Sequence[Wanted]
     ) -> list[Cells]:
         distinct = list(dict.fromkeys(keys))
@@ -110,7 +110,7 @@ class JsonTable(Table):
             for key, each in zip(keys, wanted, strict=True)
         ]
         with connection() as database:
-            return gather(database, source, selections)
+            return select_cells(database, source, selections)
 
     def _selection(self, column: str, wanted: Wanted) -> Selection:
         cells = (each.get(self.columns[wanted.position]) for each in self._sample)

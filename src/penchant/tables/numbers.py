@@ -1,4 +1,4 @@
-"""Taking cells as values and weights."""
+"""Converting cells to numbers, however their decimals and thousands are written."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from penchant.kernels.arrays import narrowed
-from penchant.limits import MAX_VALUE, MAX_WEIGHT
+from penchant.limits import MAX_VALUE
 from penchant.tables.cells import (
     MISSING,
     BadCell,
@@ -43,17 +43,8 @@ _WRITTEN_WITH = {
 
 def checked_values(values: Any, name: str) -> np.ndarray:
     """A list or array of values as new float64, or a `DataError` naming the first bad one."""
-    return _checked(values, name, MAX_VALUE, signed=True)
-
-
-def checked_weights(weights: Any, name: str) -> np.ndarray:
-    """As `checked_values`, for weights, which are never negative."""
-    return _checked(weights, name, MAX_WEIGHT, signed=False)
-
-
-def _checked(given: Any, name: str, limit: float, signed: bool) -> np.ndarray:
-    cells = cells_of(given, name)
-    numbers, faults = to_numbers(cells, limit, signed)
+    cells = cells_of(values, name)
+    numbers, faults = to_numbers(cells, MAX_VALUE, signed=True)
     refuse_faults(cells, faults, name)
     return numbers.astype(np.float64)
 
@@ -73,7 +64,7 @@ def to_numbers(
     marks = _decimal_marks(cells) if cells.others else set()
     others, faults = convert_others(cells, partial(_number, marks, semicolons), 0.0)
     with np.errstate(over="ignore"):
-        numbers = cells.filled(typed, narrowed(np.array(others, np.float64)))
+        numbers = cells.by_row(typed, narrowed(np.array(others, np.float64)))
     lowest = -limit if signed else 0
     if len(numbers) and not (numbers.min() >= lowest and numbers.max() <= limit):
         faults += faults_where(np.isnan(numbers), *MISSING)

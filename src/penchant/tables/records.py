@@ -1,4 +1,4 @@
-"""From a text file to lines, and from lines to records of cells."""
+"""Splitting a text file into lines, and lines into cells, in Python."""
 
 import codecs
 import re

@@ -1,4 +1,4 @@
-"""The SQL that takes a column apart into `Cells`.
+"""The SQL that converts one column, for `engine.select_cells` to run.
 
 DuckDB converts only the spellings that have a single meaning. All others go to Python as text,
 so the rules for ids, numbers and times are the same for every source.
@@ -19,7 +19,7 @@ _INTEGER_TYPES = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 
 
 def tidied(text: str) -> str:
-    """A cell of a text file, without padding or the byte-order mark of a file joined on."""
+    """Strip a text cell of padding, and of the byte-order mark that joining files leaves in it."""
     text = text.strip().strip("\0\x1a\ufeff").strip().replace("\r\n", "\n")
     # Exports write ="007" to stop Excel from dropping the zeros.
     return text[2:-1] if text[:2] == '="' and text[2:].find('"') == len(text) - 3 > -1 else text
@@ -42,7 +42,7 @@ def literal(text: str) -> str:
 
 
 def from_text(column: str, wanted: Wanted, sample: Sequence[str]) -> Selection:
-    """For a column of text. `sample` picks which form is converted quickly, never the result."""
+    """Select a column of text. `sample` picks the form to convert quickly, never the result."""
     if wanted.kind == "id" and any(cell.isdecimal() for cell in sample):
         return _plain_integer(column)
     if wanted.kind == "number":
@@ -56,18 +56,8 @@ def from_text(column: str, wanted: Wanted, sample: Sequence[str]) -> Selection:
 
 
 def _plain_integer(column: str) -> Selection:
-    """The cast also takes 007, 7.4 and 1e2, so its result must spell the text again.
-
-    Spelling is slow. It is spared where the number has a digit for each character, which
-    otherwise takes a leading 0x, or an exponent that adds two zeros or more.
-    """
-    full_length = f"{{0}} >= {[10**digits for digits in range(19)]}[strlen({column})]"
-    return Selection(
-        column,
-        f"TRY_CAST({column} AS BIGINT)",
-        guard=f"""CASE WHEN {column} >= '1' AND {full_length} AND {{0}} % 100 <> 0 THEN true
-            ELSE {{0}}::VARCHAR = {column} END""",
-    )
+    """Convert integers. The cast also takes 007, 7.4 and 1e2, so it must spell the text again."""
+    return Selection(column, f"TRY_CAST({column} AS BIGINT)", guard=f"{{0}}::VARCHAR = {column}")
 
 
 def _time_from_text(column: str, time_format: str | None, sample: Sequence[str]) -> Selection:
@@ -102,7 +92,7 @@ def _time_from_text(column: str, time_format: str | None, sample: Sequence[str])
 def from_type(
     column: str, sql_type: str, wanted: Wanted, sample: Sequence[str]
 ) -> Selection | None:
-    """For a column of Parquet or Arrow; None if its type cannot be what is wanted."""
+    """Select a column of Parquet or Arrow; None if its type cannot be what is wanted."""
     text = f"{column}::VARCHAR"
     if sql_type in ("VARCHAR", "UUID", '"NULL"') or sql_type.startswith("ENUM"):
         if wanted.kind in ("id", "text"):

@@ -1,4 +1,4 @@
-"""From whatever the user passes as a source to the tables in it."""
+"""Opening a source (a path, a folder, a list of paths or a dataframe) as tables."""
 
 import bz2
 import errno

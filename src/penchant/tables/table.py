@@ -31,8 +31,8 @@ class Table(ABC):
     columns: list[str]
     headed = True  # otherwise `columns` are made up from positions
     from_text = False  # the source does not say which type its ids have
-    semicolons = False
-    borrowed = False  # scans return the caller's own arrays
+    semicolons = False  # it is delimited by them, so a comma may be a decimal mark
+    borrowed = False  # scans return the caller's own arrays, which must not be changed or kept
 
     @abstractmethod
     def scan(self, wanted: Sequence[Wanted]) -> Scan:

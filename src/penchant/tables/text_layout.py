@@ -48,30 +48,30 @@ def first_lines(lines: Iterable[str]) -> list[str]:
 def find_layout(
     lines: list[str], known: Container[str], delimiter: str | None
 ) -> tuple[str, TextLayout]:
-    """The delimiter and shape of a file that starts with `lines`. `known` holds plain names."""
+    """The delimiter and layout of a file that starts with `lines`. `known` holds plain names."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\1*', lines[0], re.IGNORECASE)):
         delimiter, lines = delimiter or declared[1], ["", *lines[1:]]
     candidates = [delimiter] if delimiter else [d for d in _DELIMITERS if d in "".join(lines)]
     rows = {d: [cells for _, cells in split_records(lines, d)] for d in candidates or [","]}
     if SPACES in rows:  # NumPy writes a header as a comment, whose mark is no column
         rows[SPACES] = [_without_mark(row, known) for row in rows[SPACES]]
-    shapes = {d: find_shape(rows[d], known) for d in rows}
+    layouts = {d: layout_of_rows(rows[d], known) for d in rows}
     votes = {d: _agreeing_rows(rows[d]) for d in rows}
 
     def merit(candidate: str) -> tuple[bool, bool, bool, bool, float, int]:
         plausible = votes[candidate] > 0 and votes[candidate] * 2 >= max(votes.values())
-        named = shapes[candidate].recognised >= 2
+        named = layouts[candidate].recognised >= 2
         return (
             named and (plausible or candidate != SPACES),
             plausible,
             candidate != SPACES,
             candidate in _DELIMITERS[:2],
             votes[candidate],
-            shapes[candidate].width,
+            layouts[candidate].width,
         )
 
     best = max(rows, key=merit)
-    return best, shapes[best]
+    return best, layouts[best]
 
 
 def _without_mark(row: list[str] | None, known: Container[str]) -> list[str] | None:
@@ -89,7 +89,7 @@ def _agreeing_rows(rows: list[list[str] | None]) -> float:
     return max(votes.values(), default=0)
 
 
-def find_shape(rows: Iterable[list[str] | None], known: Container[str]) -> TextLayout:
+def layout_of_rows(rows: Iterable[list[str] | None], known: Container[str]) -> TextLayout:
     """The header and the start of the data, below any titles. None is a row that is broken."""
     filled: list[tuple[int, list[str]]] = []
     first_broken = None
@@ -159,7 +159,7 @@ def _below_titles(table: list[list[str]], forms: list[tuple[str, ...]]) -> int:
 
 
 def _is_header(row: list[str], below: list[list[str]], known: Container[str]) -> bool:
-    """For a first row with at most one known name: whether it is unlike the rows beneath."""
+    """Whether a first row with at most one known name is unlike the rows beneath it."""
     unlike = False
     for position, cell in enumerate(row):
         column = [each[position] for each in below if position < len(each) and each[position]]

@@ -1,4 +1,4 @@
-"""Taking cells as times: microseconds since 1970, in UTC."""
+"""Converting cells to times: microseconds since 1970, in UTC."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
@@ -51,7 +51,7 @@ def _like_spreadsheet_days(cells: Cells, times: np.ndarray) -> np.ndarray:
     """The numbers in that range, unless others early in 1970 show that seconds are meant."""
     plain = [text_of(cell).replace(".", "", 1).isdecimal() for cell in cells.others]
     typed = None if cells.typed is None else np.ones(cells.count, bool)
-    early = cells.filled(typed, np.array(plain, bool))
+    early = cells.by_row(typed, np.array(plain, bool))
     early &= (times > 0) & (times < 365 * MICROSECONDS_A_DAY)
     rows = early & (times >= _SPREADSHEET_DAYS.start) & (times < _SPREADSHEET_DAYS.stop)
     return rows & np.array_equal(rows, early)
@@ -106,7 +106,7 @@ class TimeReader:
     def convert(self, cells: Cells) -> tuple[np.ndarray, list[Fault]]:
         """Microseconds for every row, and the rows where they are unusable."""
         if self._has_pattern and cells.typed is not None and cells.typed.dtype.kind != "M":
-            cells = cells.respelled()
+            cells = cells.as_others()
         if self.time_format is None:
             self.orders |= orders_seen(cell for cell in cells.others if isinstance(cell, str))
         day_first = next(iter(self.orders)) if len(self.orders) == 1 else None
@@ -120,7 +120,7 @@ class TimeReader:
                 faults += faults_where(missing, *MISSING)
                 faults += faults_where((typed < _EARLIEST) & ~missing, "is not a time", _AS_ISO)
             converted = typed
-        times = cells.filled(converted, np.array(others, np.int64))
+        times = cells.by_row(converted, np.array(others, np.int64))
         if cells.clock is not None:
             for start, stop in spans(cells.count, _BLOCK):
                 times[start:stop] += cells.clock[start:stop] * np.int64(10**6)

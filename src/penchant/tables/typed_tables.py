@@ -9,7 +9,7 @@ from typing import Any
 
 from penchant.errors import DataError
 from penchant.tables.cells import cells_of
-from penchant.tables.engine import EngineError, connection, gather, path_literal
+from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.selections import Selection, from_type
 from penchant.tables.table import Scan, Table, Wanted
 
@@ -80,7 +80,7 @@ class SqlTable(Table):
                 sampled = each.kind == "time" and types[each.position] == "VARCHAR"
                 sample = self._sample(database, source, f"c{each.position}") if sampled else []
                 selections.append(self._selection(each, types[each.position], sample))
-            return Scan(gather(database, source, selections))
+            return Scan(select_cells(database, source, selections))
 
     def _selection(self, wanted: Wanted, sql_type: str, sample: list[str]) -> Selection:
         selection = from_type(f"c{wanted.position}", sql_type, wanted, sample)

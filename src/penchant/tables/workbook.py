@@ -15,7 +15,7 @@ from penchant.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from penchant.tables.engine import connection
 from penchant.tables.selections import Selection, tidied
 from penchant.tables.table import Scan, Wanted, positional_names
-from penchant.tables.text_layout import SAMPLE_ROWS, TextLayout, find_shape
+from penchant.tables.text_layout import SAMPLE_ROWS, TextLayout, layout_of_rows
 from penchant.tables.typed_tables import SqlTable
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,9})(\d{1,12})"[^<>/]*>')
@@ -37,18 +37,18 @@ class WorkbookTable(SqlTable):
         with self._failing_clearly():
             self._check_size(path)
             self._book = fastexcel.read_excel(path.read_bytes())
-            shapes = {sheet: self._shape_of(sheet, known) for sheet in self._book.sheet_names}
-            merits = {s: (each.recognised, each.width > 1) for s, each in shapes.items()}
+            layouts = {sheet: self._layout_of(sheet, known) for sheet in self._book.sheet_names}
+            merits = {s: (each.recognised, each.width > 1) for s, each in layouts.items()}
             self._sheet = max(merits, key=merits.__getitem__)
-        self._shape = shapes[self._sheet]
+        self._layout = layouts[self._sheet]
         rivals = [sheet for sheet in merits if merits[sheet] == merits[self._sheet]]
-        if len(rivals) > 1 and self._shape.recognised >= 2:
+        if len(rivals) > 1 and self._layout.recognised >= 2:
             raise DataError(
                 f"{name} has tables on several sheets: {', '.join(map(repr, rivals))}. "
                 "Save each one that you want as a file of its own."
             )
-        self.headed = self._shape.header is not None
-        self.columns = self._shape.header or positional_names(self._shape.width)
+        self.headed = self._layout.header is not None
+        self.columns = self._layout.header or positional_names(self._layout.width)
 
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         import fastexcel
@@ -58,13 +58,13 @@ class WorkbookTable(SqlTable):
         dtypes = {at: "string" for at in range(len(self.columns)) if at not in typed}
         with self._failing_clearly():
             try:
-                self._body = self._load(self._sheet, self._shape.start, dtypes=dtypes or None)
+                self._body = self._load(self._sheet, self._layout.start, dtypes=dtypes or None)
             except fastexcel.UnsupportedColumnTypeCombinationError:
-                self._body = self._load(self._sheet, self._shape.start, dtypes="string")
+                self._body = self._load(self._sheet, self._layout.start, dtypes="string")
         return super().scan(wanted)
 
     def _may_have_one_type(self, wanted: Wanted) -> bool:
-        sample = [row[wanted.position] for row in self._shape.sample]
+        sample = [row[wanted.position] for row in self._layout.sample]
         # Left to itself, fastexcel takes the id NA for an empty cell.
         return any(sample) and not (wanted.kind == "id" and any(map(str.isalpha, sample)))
 
@@ -73,7 +73,7 @@ class WorkbookTable(SqlTable):
         with self._opened() as (database, source):
             query = f"SELECT ({self._condition()}) AS filled FROM {source} AS cells({names})"
             below = database.sql(query).fetchnumpy()["filled"].nonzero()[0][row]
-        return f"sheet {self._sheet!r}, row {self._shape.start + below + 1}"
+        return f"sheet {self._sheet!r}, row {self._layout.start + below + 1}"
 
     def _source(self, database: Any) -> str:
         database.register("sheet", self._body)
@@ -91,14 +91,14 @@ class WorkbookTable(SqlTable):
             sheet, header_row=None, skip_rows=skip, schema_sample_rows=None, **options
         )
 
-    def _shape_of(self, sheet: str, known: Container[str]) -> TextLayout:
+    def _layout_of(self, sheet: str, known: Container[str]) -> TextLayout:
         head = self._load(sheet, 0, n_rows=SAMPLE_ROWS, dtypes="string")
         if not head.width:
-            return find_shape([], known)
+            return layout_of_rows([], known)
         with connection() as database:
             database.register("head", head)
             rows = database.sql("FROM head").fetchall()
-        return find_shape(([cell or "" for cell in row] for row in rows), known)
+        return layout_of_rows(([cell or "" for cell in row] for row in rows), known)
 
     def _check_size(self, path: Path) -> None:
         with zipfile.ZipFile(path) as archive:

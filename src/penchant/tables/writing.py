@@ -96,7 +96,7 @@ def _write_to_standard_output(chunks: Iterable[Chunk], format: str) -> int:
 
 def _write_text(chunks: Iterable[Chunk], write: Callable[[str], object], format: str) -> int:
     as_json = format.startswith("json")
-    spell = _Spellings(_json_cell if as_json else _csv_cell)
+    spell = _EscapedCells(_json_cell if as_json else _csv_cell)
     between = ",\n" if format == "json" else "\n"
     separator = "\t" if format == "tsv" else ","
     rows, started = 0, False
@@ -121,8 +121,8 @@ def _length(chunk: Chunk) -> int:
     return len(next(iter(chunk.values()), ()))
 
 
-class _Spellings(dict[Any, str]):
-    """Ids and labels repeat, so each is escaped once."""
+class _EscapedCells(dict[Any, str]):
+    """Each cell's escaped text, remembered because ids and labels repeat."""
 
     def __init__(self, spell: Callable[[Any], str]) -> None:
         self._spell = spell
@@ -134,7 +134,7 @@ class _Spellings(dict[Any, str]):
         return spelled
 
 
-def _spelled(column: np.ndarray, spell: _Spellings) -> list[str]:
+def _spelled(column: np.ndarray, spell: _EscapedCells) -> list[str]:
     if column.dtype.kind in "iu":
         return list(map(str, column.tolist()))
     if column.dtype.kind == "f":

@@ -15,7 +15,7 @@ _COMPILED_FROM = 2**20  # rows; below this, loading Numba costs more than it sav
 _BATCH = 2**16
 
 
-class Spellings:
+class TextCodes:
     """Codes in order of first appearance: from a dict, and later from a compiled hash table."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ import pytest
 
 import penchant as pc
 from penchant.data.interactions import log_of
-from tests.data.tables import rows_of
+from tests.tables.helpers import rows_of
 
 MORNING = datetime(2024, 1, 31, 9, 30)
 

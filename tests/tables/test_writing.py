@@ -73,7 +73,7 @@ def test_an_unknown_extension_lists_the_known_ones(tmp_path):
 
 def test_a_closed_pipe_ends_quietly():
     script = (
-        "import itertools, numpy; from penchant.data.writing import write_table;"
+        "import itertools, numpy; from penchant.tables.writing import write_table;"
         "write_table(itertools.repeat({'n': numpy.arange(1000)}))"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

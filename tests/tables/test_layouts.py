@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import penchant as pc
-from tests.data.tables import rows_of
+from tests.tables.helpers import rows_of
 
 pytestmark = pytest.mark.usefixtures("either_size")
 

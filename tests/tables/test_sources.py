@@ -14,7 +14,7 @@ import pytest
 import scipy.sparse
 
 import penchant as pc
-from tests.data.tables import rows_of, write_workbook
+from tests.tables.helpers import rows_of, write_workbook
 
 COLUMNS = {
     "user": [2**53 + 1, 2],

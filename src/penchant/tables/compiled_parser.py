@@ -1,6 +1,6 @@
-"""The quick way through a large delimited file whose rows are all regular.
+"""The compiled parser, for a large delimited file with one well-formed row on each line.
 
-It gives the cells that DuckDB would, several times sooner, and gives up at the first doubt.
+It gives the cells that DuckDB would, two to three times sooner, and gives up at the first doubt.
 """
 
 import codecs
@@ -18,8 +18,8 @@ from penchant.parallel import Workers, spans
 from penchant.tables.cell_builder import CellBatch, CellBuilder, narrowest
 from penchant.tables.cells import Cells
 from penchant.tables.selections import tidied
-from penchant.tables.spellings import SPARE_BYTES
 from penchant.tables.table import Wanted
+from penchant.tables.text_codes import SPARE_BYTES
 from penchant.tables.threads import reading_thread_count
 from penchant.tables.times import UNITS
 
@@ -43,15 +43,15 @@ def scan_regular(
 ) -> list[Cells] | None:
     """The wanted columns of a UTF-8 file after `skip` lines, or None if it is not regular."""
     splitter = _Splitter(path, delimiter, width, wanted, samples)
-    gatherers = [CellBuilder() for _ in wanted]
-    for gatherer in gatherers:
-        gatherer.spellings.compile()
+    builders = [CellBuilder() for _ in wanted]
+    for builder in builders:
+        builder.text_codes.compile()
 
-    def gather(column: tuple[Wanted, CellBuilder, list[CellBatch]]) -> None:
-        each, gatherer, batches = column
+    def add_batches(column: tuple[Wanted, CellBuilder, list[CellBatch]]) -> None:
+        each, builder, batches = column
         for batch in batches:
-            gatherer.add(batch)
-        if each.kind in ("number", "time") and len(gatherer.spellings) > _MOST_LEFT:
+            builder.add(batch)
+        if each.kind in ("number", "time") and len(builder.text_codes) > _MOST_LEFT:
             raise _IrregularError
 
     try:
@@ -60,14 +60,14 @@ def scan_regular(
             for start, stop in spans(len(blocks), _BLOCKS_A_THREAD * workers.count):
                 wave = [each for each in workers.map(splitter.split, blocks[start:stop]) if each]
                 columns = [[batches[at] for batches in wave] for at in range(len(wanted))]
-                workers.map(gather, list(zip(wanted, gatherers, columns, strict=True)))
+                workers.map(add_batches, list(zip(wanted, builders, columns, strict=True)))
     except _IrregularError:
         return None
-    return [gatherers.pop(0).cells(tidied) for _ in wanted]
+    return [builders.pop(0).cells(tidied) for _ in wanted]
 
 
 def _blocks(path: Path, skip: int) -> list[tuple[int, int]]:
-    """Stretches of whole lines."""
+    """Cut the file into byte ranges of whole lines."""
     size, blocks = os.path.getsize(path), []
     with open(path, "rb") as file:
         if file.read(3) != codecs.BOM_UTF8:
@@ -127,7 +127,7 @@ class _Splitter:
 
 
 def _converter(wanted: Wanted, sample: Sequence[str]) -> Any:
-    """The kernel for the form that the sample has. It changes the speed, never the result."""
+    """Pick the kernel for the form that the sample has. It changes the speed, never the result."""
     if wanted.kind == "number":
         return kernels.plain_decimals
     if wanted.kind == "text" or (

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import penchant as pc
-from penchant.tables import delimited, regular_text, spellings
-from tests.data.tables import rows_of, write_workbook
+from penchant.tables import compiled_parser, delimited, text_codes
+from tests.tables.helpers import rows_of, write_workbook
 
 EPOCH = datetime(1970, 1, 1)
 TRICKY_IDS = ["007", "1E3", "#5", "a/b c", "Zoë", 'say "hi"', "a,b", "a;b", "x|y", "=1+1"]
@@ -85,7 +85,7 @@ def folder(tmp_path_factory):
 def as_if_large(path, **options):
     with (
         patch.object(delimited, "_COMPILED_FROM", 0),
-        patch.object(regular_text, "_BLOCK_BYTES", 50),
+        patch.object(compiled_parser, "_BLOCK_BYTES", 50),
     ):
         return outcome(path, **options)
 
@@ -161,9 +161,9 @@ def test_a_regular_file_needs_no_database(saved, monkeypatch):
 
 
 def test_texts_keep_their_codes_as_the_table_is_compiled_and_grows(monkeypatch):
-    monkeypatch.setattr(spellings, "_COMPILED_FROM", 300)
-    monkeypatch.setattr(spellings, "_BATCH", 16)
-    rng, numbering, expected = np.random.default_rng(0), spellings.Spellings(), {}
+    monkeypatch.setattr(text_codes, "_COMPILED_FROM", 300)
+    monkeypatch.setattr(text_codes, "_BATCH", 16)
+    rng, numbering, expected = np.random.default_rng(0), text_codes.TextCodes(), {}
     for _ in range(30):
         pieces = [b"\0" * (n % 3) + str(n).encode() * (n % 9) for n in rng.integers(900, size=100)]
         lengths = np.array(list(map(len, pieces)))
