@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import penchant as pc
+from penchant.model.frozen import state_of
 from penchant.model.recipe import predicts_ratings
 from tests.contract.subjects import ITEMS, USERS, lighter, shop, taste_of
 
@@ -23,6 +24,10 @@ def small_data(users, items, values=None):
     times = 1_700_000_000 + 3600 * np.arange(len(users))
     data = pc.read({"user": users, "item": items, "value": values, "time": times})
     return data.with_user_attributes({"user": [users[0]], "club": ["a"]})
+
+
+def has_learned_online(model):
+    return isinstance(model, pc.OnlineModel) or bool(state_of(model).carried)
 
 
 class Contract:
@@ -177,7 +182,8 @@ class Contract:
             assert sum(amounts) + sum(why.terms.values()) == pytest.approx(why.score)
             served = np.clip(why.score, 1, 5) if predicts_ratings(recipe) else why.score
             assert served == listed.scores[0]
-            if not isinstance(recipe, pc.ExplicitSGD):
+            # An online update takes one step towards a user's solution, and a fit goes all the way.
+            if not isinstance(recipe, pc.ExplicitSGD) and not has_learned_online(model):
                 assert abs(why.terms["remainder"]) < 0.01 * abs(why.score)
 
     def test_a_visitor_is_served_from_history(self, model):

@@ -90,7 +90,7 @@ class SvdTrainer:
 
 
 class SvdLearner(Learner):
-    """Users follow their events. Items wait for a refit."""
+    """Users follow their events. A new item takes after its first user."""
 
     events_per_turn = 16
 
@@ -109,8 +109,10 @@ class SvdLearner(Learner):
 
     def learn(self, events, boost):
         scorer, history = self.scorer, self.live.history
-        for index, user in enumerate(events.users):
+        for index, (user, item) in enumerate(zip(events.users, events.items, strict=True)):
             record_event(history.ledger, history.rule, boost, events, index)
+            if not scorer.item_vectors[item].any():
+                scorer.item_vectors[item] = scorer.user_vectors[user] / history.size(user)
             scorer.user_vectors[user] = scorer.vector_of(history.of(user))
             scorer.warm_users[user] = (history.of(user).values > 0).any()
 
