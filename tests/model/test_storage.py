@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import penchant as pc
-from penchant.model.summary import read_summary
+from penchant.cli.info import read_facts
 from tests.contract.subjects import ITEMS, RECIPES, USERS, shop
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -110,7 +110,7 @@ def test_an_altered_byte_is_refused_or_harmless(model, saved, place, flip):
     assert saved.with_name("again").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("read", [pc.load, read_summary])
+@pytest.mark.parametrize("read", [pc.load, read_facts])
 def test_a_file_that_is_not_a_whole_model_is_named_for_what_it_is(read, saved, tmp_path):
     path, content = tmp_path / "file", saved.read_bytes()
     with pytest.raises(pc.ModelFileError, match="Cannot open"):

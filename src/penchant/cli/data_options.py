@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
+from penchant.cli.parsing import options_under
 from penchant.cli.terminal import counted, note
 from penchant.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
+    from penchant.data.log import EventLog
 
 DataFiles = Annotated[
     list[Path],
@@ -20,14 +22,7 @@ DataFiles = Annotated[
         help="Events: delimited text, Parquet, JSON Lines, xlsx, or a folder of parts.",
     ),
 ]
-
-
-def _reading(flag: str, metavar: str | None, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Reading")
-
-
-def _side(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Side tables")
+_reading, _side = options_under("Reading"), options_under("Side tables")
 
 
 @dataclass(frozen=True)
@@ -85,6 +80,7 @@ class EventOptions(PairOptions):
         self, files: Sequence[Path], *, known_event_values: Mapping[str, float] | None = None
     ) -> "Interactions":
         """Read events and say what was read. `--event` alone uses `known_event_values`."""
+        from penchant.data.interactions import log_of
         from penchant.data.reading import read
 
         event_values = _event_values(self.event_values)
@@ -99,7 +95,7 @@ class EventOptions(PairOptions):
             on_bad_rows="skip" if self.skip_bad_rows else "error",
             **self.pair_arguments(),
         )
-        _report(data, files)
+        _report(log_of(data), files)
         return data
 
 
@@ -175,7 +171,7 @@ class SideTables:
                 data = data.with_history(_read_history(self.history_log, reading, timed))
         except DataError as error:
             raise DataError(str(error).replace("--encoding", "--side-encoding")) from error
-        _report_side_tables(data)
+        _report_side_tables(log_of(data))
         return data
 
 
@@ -221,10 +217,7 @@ def _event_values(text: str | None) -> dict[str, float] | None:
         ) from None
 
 
-def _report(data: "Interactions", files: Sequence[Path]) -> None:
-    from penchant.data.interactions import log_of
-
-    log = log_of(data)
+def _report(log: "EventLog", files: Sequence[Path]) -> None:
     note(
         f"Read {counted(len(log), 'event')} of {counted(len(log.users), 'user')} and "
         f"{counted(len(log.items), 'item')} from "
@@ -233,14 +226,11 @@ def _report(data: "Interactions", files: Sequence[Path]) -> None:
     note(f"Columns: {', '.join(f'{role} = {name}' for role, name in log.roles.items())}.")
     if log.skipped:
         causes = "; ".join(f"{cause} ({count:,})" for cause, count in log.skipped.items())
-        note(f"Skipped {counted(data.skipped_rows, 'row')}: {causes}.")
+        note(f"Skipped {counted(sum(log.skipped.values()), 'row')}: {causes}.")
 
 
-def _report_side_tables(data: "Interactions") -> None:
+def _report_side_tables(log: "EventLog") -> None:
     """Say how many ids each side table matched, so that a wrong table is noticed."""
-    from penchant.data.interactions import log_of
-
-    log = log_of(data)
     if log.labels is not None:
         matched = int((log.items.rows(list(log.labels)) >= 0).sum())
         note(f"Labels for {matched:,} of {counted(len(log.items), 'item')}.")

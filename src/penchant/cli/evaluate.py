@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
-from penchant.cli.output import PANEL, Output, check_destination
+from penchant.cli.output import Output, check_destination, output_option
+from penchant.cli.parsing import options_under
 from penchant.cli.recipe_options import Settings, Threads, chosen_recipes
 from penchant.cli.scoring_options import ScoringOptions, describe_cut, scoring_option
 from penchant.cli.terminal import counted, note
@@ -24,10 +23,7 @@ if TYPE_CHECKING:
     from penchant.metrics.criteria import Criteria
 
 _USUAL_MODELS, _RATING_MODELS = ["eals", "ials"], ["als", "svdpp"]
-
-
-def _choosing(flag: str, metavar: str | None, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Models")
+_choosing = options_under("Models")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,10 +106,7 @@ def evaluate(
     scoring: ScoringOptions,
     output: Output,
     report: Annotated[
-        Path | None,
-        Option(
-            "--report", metavar="FILE", help="Also write an HTML report.", rich_help_panel=PANEL
-        ),
+        Path | None, output_option("--report", "FILE", "Also write an HTML report.")
     ] = None,
     threads: Threads = None,
 ) -> None:
@@ -161,7 +154,7 @@ def evaluate(
     for each in comparison.headlines:
         note("\n".join(comparison.verdict(each)))
     if report is not None:
-        from penchant.evaluation.report import write_report
+        from penchant.evaluation.report.page import write_report
 
         note("Drawing the report.")
         write_report(comparison, report, ", ".join(file.name for file in files), threads)

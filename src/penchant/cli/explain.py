@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import penchant as pc
-from penchant.cli.model_options import ModelFile, check_item, item_name
+from penchant.cli.model_options import ModelFile, check_item, item_name, load_model
 from penchant.cli.output import Output
 from penchant.cli.terminal import note, printable
 
@@ -21,11 +20,7 @@ def explain(
 ) -> None:
     """Show how a user's past items add up to a score."""
     output.keep(model_file)
-
-    from penchant.model.frozen import state_of
-
-    model = pc.load(model_file)
-    state = state_of(model, "model")
+    model, state = load_model(model_file)
     check_item(state, item)
     explanation = model.explain(user, item)
 

@@ -1,37 +1,46 @@
 """`penchant info`."""
 
 import json
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from penchant.cli.model_options import ModelFile
 from penchant.cli.output import Output
 from penchant.cli.terminal import printable
-from penchant.model.registry import recipe_to_json
+from penchant.model.archive import open_archive
+from penchant.model.registry import recipe_from_json, recipe_to_json
 
 
 def info(model_file: ModelFile, output: Output) -> None:
     """Check a model file, and show its size and settings."""
     output.keep(model_file)
-
-    from penchant.model.summary import read_summary
-
-    summary = read_summary(model_file)
-    until = summary.trained_until
-    facts = {
-        **recipe_to_json(summary.recipe),
-        **summary.counts,
-        "trained_until": None if until is None else f"{until.astype('M8[s]')}Z",
-        "epochs_run": len(summary.losses),
-        "loss": summary.losses[-1] if summary.losses else None,
-        "format_version": summary.format_version,
-        "written_by": summary.written_by,
-    }
+    facts = read_facts(model_file)
     if output.is_table:
         width = max(map(len, facts))
         for name, value in facts.items():
             print(f"{name:{width}}  {_readable(value)}")
     else:
         output.write_rows([facts])
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    """Read what a model file says about itself, without loading the model or Numba."""
+    with open_archive(path) as members:
+        members.check_integrity()
+        header, counted = members.header, ("users", "items", "pairs", "labels", "hidden")
+        losses, newest = list(map(float, header["losses"])), header["trained_until"]
+        until = None if newest is None else np.datetime64(int(newest), "us").astype("M8[s]")
+        return {
+            **recipe_to_json(recipe_from_json(header["recipe"])),
+            **{name: int(header["counts"][name]) for name in counted},
+            "trained_until": None if until is None else f"{until}Z",
+            "epochs_run": len(losses),
+            "loss": losses[-1] if losses else None,
+            "format_version": header["version"],
+            "written_by": str(header["written_by"]),
+        }
 
 
 def _readable(value: Any) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
+import penchant as pc
+from penchant.cli.parsing import options_under
 from penchant.cli.terminal import note, printable
 from penchant.errors import DataError, SettingsError, UnknownIdError
 
@@ -14,7 +16,6 @@ if TYPE_CHECKING:
     from penchant.model.rules import Rules
     from penchant.model.state import ModelState
 
-FILTERS = "Filters"
 _SUGGESTIONS = 5
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `penchant fit` wrote.")]
@@ -23,10 +24,15 @@ Unknown = Annotated[
     Literal["fallback", "error"],
     Option("--unknown", help="What to do about an id that the model knows nothing of."),
 ]
+_filter = options_under("Filters")
+IncludeSeen = Annotated[bool, _filter("--include-seen", None, "Also list the user's own items.")]
 
 
-def _filter(flag: str, metavar: str, help: str) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel=FILTERS)
+def load_model(file: Path) -> tuple["pc.Model", "ModelState"]:
+    from penchant.model.frozen import state_of
+
+    model = pc.load(file)
+    return model, state_of(model)
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,5 @@ def check_item(state: "ModelState", typed: str) -> None:
 
 def item_name(state: "ModelState", item: str) -> str:
     """An item's id, with its label if it has one."""
-
     (label,) = state.item_table.labels_of([item])
     return item if label is None else f"{item} ({label})"

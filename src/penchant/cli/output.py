@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
-from typer import Option
 
+from penchant.cli.parsing import options_under
 from penchant.cli.terminal import Chunk, counted, note, print_table, printable
 from penchant.data.ids import id_array
 from penchant.errors import SettingsError
@@ -18,33 +18,22 @@ from penchant.errors import SettingsError
 if TYPE_CHECKING:
     from penchant.model.results import Recommendations
 
-PANEL = "Output"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx")
 
-Format = Annotated[
-    Literal["table", "csv", "json"] | None,
-    Option(
-        "--format",
-        help="A table on a terminal and CSV in a pipe, unless set.",
-        rich_help_panel=PANEL,
-    ),
-]
+output_option = options_under("Output")
 
 
 @dataclass(frozen=True)
 class Output:
     """--format and -o. A destination that cannot work is refused before the command starts."""
 
-    format: Format = None
+    format: Annotated[
+        Literal["table", "csv", "json"] | None,
+        output_option("--format", None, "A table on a terminal and CSV in a pipe, unless set."),
+    ] = None
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write a .csv, .tsv, .parquet, .json or .jsonl file.",
-            rich_help_panel=PANEL,
-        ),
+        output_option("--output -o", "FILE", "Write a .csv, .tsv, .parquet, .json or .jsonl file."),
     ] = None
 
     def __post_init__(self) -> None:

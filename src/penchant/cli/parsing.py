@@ -6,7 +6,17 @@ from collections.abc import Callable
 from dataclasses import is_dataclass
 from typing import Any
 
+from typer import Option
 from typer.core import TyperArgument, TyperCommand, TyperOption
+
+
+def options_under(heading: str) -> Callable[..., Any]:
+    """Return a maker of options that the help lists under `heading`."""
+
+    def option(flags: str, metavar: str | None, help: str, **more: Any) -> Any:
+        return Option(*flags.split(), metavar=metavar, help=help, rich_help_panel=heading, **more)
+
+    return option
 
 
 def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,9 +6,8 @@ from typing import Annotated
 import numpy as np
 from typer import Argument
 
-import penchant as pc
 from penchant.cli.data_options import PairOptions
-from penchant.cli.model_options import ModelFile, Unknown
+from penchant.cli.model_options import ModelFile, Unknown, load_model
 from penchant.cli.output import Output
 from penchant.cli.terminal import counted, note
 from penchant.model.recipe import traits_of
@@ -30,9 +29,8 @@ def predict(
     output.keep(model_file, pairs_file)
 
     from penchant.data.reading import read_pairs
-    from penchant.model.frozen import state_of
 
-    model = pc.load(model_file)
+    model, state = load_model(model_file)
     arguments = reading.pair_arguments()
     if reading.time is None and not traits_of(model.recipe).uses_time:
         arguments["time"] = False  # times that go unused should not stop the reading
@@ -45,7 +43,6 @@ def predict(
         for start, stop in spans(max(len(pairs["score"]), 1), _CHUNK_ROWS)
     )
 
-    state = state_of(model, "model")
     for side, ids in (("user", state.users), ("item", state.items)):
         if count := int(np.count_nonzero(ids.rows(pairs[side]) < 0)):
             note(f"The {side} is new to the model in {counted(count, 'pair')}.")

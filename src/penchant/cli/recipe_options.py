@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Context, Option
 
 from penchant.cli.data_options import SideTables
+from penchant.cli.parsing import options_under
 from penchant.errors import SettingsError
 from penchant.model.recipe import Recipe, Spec, specs_of, traits_of
 from penchant.model.registry import PRESETS, recipe_from_json
@@ -19,6 +20,7 @@ _MAX_RECIPE_BYTES = 2**16
 _MODEL_HELP = (
     "eals (the default) or ials for clicks and purchases; als, sgd, svdpp or timesvdpp for ratings."
 )
+_choosing, _setting = options_under("Model"), options_under("Settings")
 
 
 def _limit_reading(context: Context, threads: int | None) -> int | None:
@@ -61,20 +63,16 @@ def _defaults(setting: str) -> str:
 
 
 def _setting_option(name: str, spec: Spec) -> Any:
-    flag, kind, metavar = flag_of(name), spec.kind, "N" if spec.kind is int else "X"
-    models = _models_with(name)
+    flag, kind, models = flag_of(name), spec.kind, _models_with(name)
+    metavar: str | None = "N" if kind is int else "X"
     remarks = [] if len(models) == len(PRESETS) else [f"For {', '.join(models)}."]
     if spec.choices:
         metavar, remarks = "NAME", [f"One of {', '.join(spec.choices)}.", *remarks]
-    if kind is not bool and (defaults := _defaults(name)):
+    if kind is bool:
+        flag, metavar = f"{flag}/--no-{flag[2:]}", None
+    elif defaults := _defaults(name):
         remarks.append(f"Default: {defaults}.")
-    option = Option(
-        f"{flag}/--no-{flag[2:]}" if kind is bool else flag,
-        metavar=None if kind is bool else metavar,
-        help=" ".join([spec.help, *remarks]),
-        rich_help_panel="Settings",
-    )
-    return Annotated[kind | None, option]
+    return Annotated[kind | None, _setting(flag, metavar, " ".join([spec.help, *remarks]))]
 
 
 _SPECS = {
@@ -101,16 +99,13 @@ def given_settings(settings: Settings) -> dict[str, Any]:
 class RecipeOptions:
     """One recipe: --model or --recipe, and settings on top."""
 
-    model: Annotated[
-        str | None, Option("--model", metavar="NAME", help=_MODEL_HELP, rich_help_panel="Model")
-    ] = None
+    model: Annotated[str | None, _choosing("--model", "NAME", _MODEL_HELP)] = None
     recipe_file: Annotated[
         Path | None,
-        Option(
+        _choosing(
             "--recipe",
-            metavar="FILE",
-            help="Settings as JSON, such as `penchant tune` writes. Flags override them.",
-            rich_help_panel="Model",
+            "FILE",
+            "Settings as JSON, such as `penchant tune` writes. Flags override them.",
         ),
     ] = None
     settings: Settings

@@ -11,14 +11,16 @@ from typer import Argument, Option
 import penchant as pc
 from penchant.cli.data_options import assignments
 from penchant.cli.model_options import (
-    FILTERS,
     Filters,
+    IncludeSeen,
     Length,
     ModelFile,
     Unknown,
+    load_model,
     note_unknown_items,
 )
 from penchant.cli.output import Output, list_columns
+from penchant.cli.parsing import options_under
 from penchant.cli.recipe_options import Device, Threads
 from penchant.cli.terminal import Chunk, counted, note
 from penchant.errors import SettingsError
@@ -28,32 +30,21 @@ if TYPE_CHECKING:
     from penchant.model.listing import Lister
     from penchant.model.state import ModelState
 
-_PANEL = "A visitor the model has not seen"
+_visitor = options_under("A visitor the model has not seen")
 
 
 @dataclass(frozen=True)
 class Visitor:
-    history: Annotated[
-        bool,
-        Option("--history", help="The ids are the visitor's items.", rich_help_panel=_PANEL),
-    ] = False
+    history: Annotated[bool, _visitor("--history", None, "The ids are the visitor's items.")] = (
+        False
+    )
     values: Annotated[
         str | None,
-        Option(
-            "--values",
-            metavar="X,...",
-            help="A rating or count for each of those items, as in 5,3,4.",
-            rich_help_panel=_PANEL,
-        ),
+        _visitor("--values", "X,...", "A rating or count for each of those items, as in 5,3,4."),
     ] = None
     attribute: Annotated[
         list[str] | None,
-        Option(
-            "--attribute",
-            metavar="NAME=VALUE",
-            help="One of the visitor's attributes; repeat for more.",
-            rich_help_panel=_PANEL,
-        ),
+        _visitor("--attribute", "NAME=VALUE", "One of the visitor's attributes; repeat for more."),
     ] = None
 
 
@@ -67,10 +58,7 @@ def recommend(
     ] = None,
     everyone: Annotated[bool, Option("--all", help="A list for every user.")] = False,
     n: Length = 10,
-    include_seen: Annotated[
-        bool,
-        Option("--include-seen", help="Also list the user's own items.", rich_help_panel=FILTERS),
-    ] = False,
+    include_seen: IncludeSeen = False,
     time: Annotated[
         str | None,
         Option("--time", metavar="TIME", help="For timesvdpp: the moment, as in 2024-06-30."),
@@ -90,11 +78,9 @@ def recommend(
     _check_audience(ids, everyone, visitor)
     output.keep(model_file, *filters.files)
 
-    from penchant.model.frozen import state_of
     from penchant.model.listing import Lister
 
-    model = pc.load(model_file)
-    state = state_of(model, "model")
+    model, state = load_model(model_file)
     rules = filters.rules(state, exclude_seen=not include_seen)
     lister = Lister(state, n, rules, time=time, unknown=unknown, device=device)
     if time is not None and not traits_of(model.recipe).uses_time:

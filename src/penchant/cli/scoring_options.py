@@ -1,10 +1,9 @@
 """The options that say how models are scored, shared by `evaluate` and `tune`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
+from penchant.cli.parsing import options_under
 from penchant.cli.terminal import counted, note
 
 if TYPE_CHECKING:
@@ -12,9 +11,7 @@ if TYPE_CHECKING:
     from penchant.evaluation.protocols import Cut
     from penchant.metrics.criteria import Criteria
 
-
-def scoring_option(flag: str, metavar: str | None, help: str, **limits: Any) -> Any:
-    return Option(flag, metavar=metavar, help=help, rich_help_panel="Scoring", **limits)
+scoring_option = options_under("Scoring")
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from penchant.cli.model_options import ModelFile
+from penchant.cli.parsing import options_under
 from penchant.cli.terminal import note
 from penchant.errors import SettingsError
 from penchant.extras import require_extra
 
-UPKEEP, ROLL_OUT = "Upkeep (a DURATION is like 90s, 15m, 6h or 30d)", "A newly trained model"
+_upkeep = options_under("Upkeep (a DURATION is like 90s, 15m, 6h or 30d)")
+_moving = options_under("A newly trained model")
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -26,11 +28,7 @@ def _seconds(text: str) -> float:
 
 
 def _duration(flag: str, help: str) -> Any:
-    return Option(flag, metavar="DURATION", parser=_seconds, help=help, rich_help_panel=UPKEEP)
-
-
-def _switch(flag: str, help: str) -> Any:
-    return Option(flag, help=help, rich_help_panel=ROLL_OUT)
+    return _upkeep(flag, "DURATION", help, parser=_seconds)
 
 
 def serve(
@@ -62,10 +60,11 @@ def serve(
         Any, _duration("--retention", "Keep events in the log, and know their ids, this long.")
     ] = "30d",
     roll_out: Annotated[
-        bool, _switch("--roll-out", "If MODEL is new to DIR, move to it and replay newer events.")
+        bool,
+        _moving("--roll-out", None, "If MODEL is new to DIR, move to it and replay newer events."),
     ] = False,
     force: Annotated[
-        bool, _switch("--force", "Roll out even if events would be lost or counted twice.")
+        bool, _moving("--force", None, "Roll out even if events would be lost or counted twice.")
     ] = False,
 ) -> None:
     """Serve recommendations over HTTP, and learn from events as they arrive."""

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-import penchant as pc
-from penchant.cli.model_options import Filters, Length, ModelFile, check_item, item_name
+from penchant.cli.model_options import Filters, Length, ModelFile, check_item, item_name, load_model
 from penchant.cli.output import Output, list_columns
 from penchant.cli.terminal import note, printable
 
@@ -20,11 +19,9 @@ def similar(
     """List the items most like an item."""
     output.keep(model_file, *filters.files)
 
-    from penchant.model.frozen import state_of
     from penchant.model.listing import Lister
 
-    model = pc.load(model_file)
-    state = state_of(model, "model")
+    _, state = load_model(model_file)
     check_item(state, item)
     found = Lister(state, n, filters.rules(state)).near_item(item)
     if output.is_table:

@@ -49,7 +49,7 @@ def print_table(chunks: Iterable[Chunk]) -> None:
             room = max(shutil.get_terminal_size().columns - others, 20)
             widths["label"] = min(widths["label"], room)
         aligned = [
-            _aligned(column, widths[name], right=_is_numeric(chunk[name]))
+            _aligned(column, widths[name], right=chunk[name].dtype.kind in "iuf")
             for name, column in cells.items()
         ]
         lines = [_GAP.join(row).rstrip() for row in zip(*aligned, strict=True)]
@@ -60,10 +60,6 @@ def print_table(chunks: Iterable[Chunk]) -> None:
 
 def _values(column: "np.ndarray") -> list[Any]:
     return (column.astype("M8[s]") if column.dtype.kind == "M" else column).tolist()
-
-
-def _is_numeric(column: "np.ndarray") -> bool:
-    return column.dtype.kind in "iuf"
 
 
 def _cell(value: object) -> str:

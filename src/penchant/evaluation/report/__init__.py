@@ -1,5 +1,1 @@
 """A comparison as one self-contained HTML page."""
-
-from penchant.evaluation.report.page import write_report
-
-__all__ = ["write_report"]
