@@ -80,47 +80,34 @@ def calibrate(pairs: Pairs, recipe: Recipe, newest: int | None, workers: Workers
     plain = Calibration(newest=newest or 0)
     if not predicts_ratings(recipe):
         return plain
-    rule = rule_of(recipe, plain)
+    rule, parts = rule_of(recipe, plain), spans(len(pairs), _BLOCK)
+    moments = workers.map(lambda span: rating_moments(pairs[slice(*span)], rule), parts)
+    return rating_calibration(recipe, plain.newest, moments)
 
-    def summarise(span: tuple[int, int]) -> tuple[float, ...]:
-        part = pairs[slice(*span)]
-        weights = terms_of(part, rule)[0].astype(np.float64)
-        values = part.values
-        if not weights.all():
-            values, weights = values[weights > 0], weights[weights > 0]
-        if not len(values):
-            return 0, 0, 0, 0, np.inf, -np.inf
-        total = weights.sum()
-        mean = np.einsum("i,i", values, weights) / total
-        squares = np.einsum("i,i", (values - mean) ** 2, weights)
-        return len(values), total, mean, squares, values.min(), values.max()
 
-    blocks = workers.map(summarise, spans(len(pairs), _BLOCK))
-    counts, totals, means, squares, lowest, highest = np.array(blocks, np.float64).T
-    mean = float(np.average(means, weights=totals))
-    return rating_calibration(
-        recipe,
-        newest=plain.newest,
-        mean=mean,
-        variance=float(np.sum(squares + totals * (means - mean) ** 2) / totals.sum()),
-        mean_weight=totals.sum() / counts.sum(),
-        lowest=float(lowest.min()),
-        highest=float(highest.max()),
-    )
+def rating_moments(pairs: Pairs, rule: events.Rule) -> tuple[float, ...]:
+    """Summarise ratings: their count, weight, mean, squares about it, lowest and highest."""
+    values, weights = pairs.values, terms_of(pairs, rule)[0].astype(np.float64)
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    if not len(values):
+        return 0, 0, 0, 0, np.inf, -np.inf
+    total = weights.sum()
+    mean = np.einsum("i,i", values, weights) / total
+    squares = np.einsum("i,i", (values - mean) ** 2, weights)
+    return len(values), total, mean, squares, values.min(), values.max()
 
 
 def rating_calibration(
-    recipe: Recipe,
-    *,
-    newest: int,
-    mean: float,
-    variance: float,
-    mean_weight: float,
-    lowest: float,
-    highest: float,
+    recipe: Recipe, newest: int, moments: list[tuple[float, ...]]
 ) -> Calibration:
-    """From the weighted mean and variance of the ratings."""
+    """Pool the `rating_moments` of all parts of the data, losing no digits to a large mean."""
+    counts, totals, means, squares, lows, highs = np.array(moments, np.float64).T
+    mean = float(np.average(means, weights=totals))
+    variance = float(np.sum(squares + totals * (means - mean) ** 2) / totals.sum())
+    mean_weight = float(totals.sum() / counts.sum())
+    lowest, highest = float(lows.min()), float(highs.max())
     varies = highest > lowest and variance > 0
     scale = max(variance**0.5, 1e-6 * (highest - lowest)) if varies else abs(mean) or 1.0
     centre = mean if traits_of(recipe).has_biases else 0.0
-    return Calibration(newest, mean, centre, scale, float(mean_weight), lowest, highest)
+    return Calibration(newest, mean, centre, scale, mean_weight, lowest, highest)

@@ -77,6 +77,10 @@ class SparkBackend:
         self.tables[side], self.pending[side] = solved, None
         return objective, penalty
 
+    def longest_rows(self) -> list[np.ndarray]:
+        """Find each side's longest row. The two bound every score, so they stand for the tables."""
+        return [table.reduce(lambda own: _longest(own.rows), _longest) for table in self.tables]
+
 
 def rotated(rows: np.ndarray, rotation: np.ndarray | None) -> np.ndarray:
     """A copy, aligned as the kernels need it."""
@@ -172,3 +176,9 @@ def _sums(table: Factors) -> _Sums:
 
 def _add_sums(a: _Sums, b: _Sums) -> _Sums:
     return _Sums(a.gram + b.gram, a.objective + b.objective, a.penalty + b.penalty)
+
+
+def _longest(*tables: np.ndarray) -> np.ndarray:
+    """Find the longest row, as a table of one row, or of none if all are empty."""
+    rows = np.vstack(tables) if len(tables) > 1 else tables[0]
+    return rows[[np.einsum("ij,ij->i", rows, rows).argmax()]] if len(rows) else rows

@@ -14,6 +14,7 @@ from penchant.data.pairs import History, Pairs, merge_pairs
 from penchant.data.roles import USUAL, Column
 from penchant.errors import DataError
 from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.spark.frames import gathered
 from penchant.spark.keys import NO_KEYS, blocks_of, grouped, hashes_of, index_keys
 from penchant.spark.shards import in_order, task_workers
 from penchant.tables.cells import Cells
@@ -81,7 +82,7 @@ def deal_events(
         positions["value"] = None
     reader = EventReader(positions, None, TimeReader(remedy=_TIME_REMEDY), skip=None)
     columns, start = list(names.values()), 0
-    for rows in _chunks(batches):
+    for rows in gathered(batches, len, _CHUNK_EVENTS):
         try:
             log = reader.read(_Chunk(rows, columns, not value_is_guessed, partition, start))
         except DataError as error:
@@ -104,18 +105,6 @@ def deal_events(
         start += len(rows)
     if reader.times.orders:
         yield 0, ((partition, start), reader.times.orders)
-
-
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, rows = [], 0
-    for batch in batches:
-        held.append(batch)
-        rows += len(batch)
-        if rows >= _CHUNK_EVENTS:
-            yield pa.Table.from_batches(held)
-            held, rows = [], 0
-    if rows:
-        yield pa.Table.from_batches(held)
 
 
 def _keys_of(ids: IdIndex, column: pa.ChunkedArray) -> pa.Array:

@@ -26,6 +26,21 @@ def frame_of(session: SparkSession, batches: RDD, schema: StructType) -> DataFra
     return packed.mapInArrow(_batches, schema)
 
 
+def gathered(
+    batches: Iterable[pa.RecordBatch], size: Callable[[pa.RecordBatch], int], enough: int
+) -> Iterator[pa.Table]:
+    """Join batches into tables, each closed once its batches' `size` adds up to `enough`."""
+    held, total = [], 0
+    for batch in batches:
+        held.append(batch)
+        total += size(batch)
+        if total >= enough:
+            yield pa.Table.from_batches(held)
+            held, total = [], 0
+    if total:
+        yield pa.Table.from_batches(held)
+
+
 def _pickled(pack: Packer, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for each in pack(TaskContext.get().partitionId(), batches):
         yield pa.record_batch({"packed": [pickle.dumps(each, protocol=5)]})

@@ -19,7 +19,7 @@ from penchant.model.ranking import NO_ROWS, PanelRanker
 from penchant.model.scorer import Occasion
 from penchant.parallel import spans
 from penchant.spark.factor_frames import lengths_of, vectors_of
-from penchant.spark.frames import frame_of, objects_of
+from penchant.spark.frames import frame_of, gathered, objects_of
 from penchant.spark.id_types import key_type, restored
 from penchant.spark.matching import WantedIds, matched, refuse_unknown
 from penchant.spark.shards import task_workers
@@ -104,22 +104,10 @@ def pieces_of(partition: int, tables: Iterable[pa.Table]) -> Iterator[Piece]:
 
 
 def tables_of(most_rows: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    for table in _gathered(batches):
+    for table in gathered(batches, lambda batch: batch.nbytes, PIECE_BYTES):
         for span in spans(len(table), most_rows):
             # Taken, since a slice would be pickled with all the rest of its table.
             yield table.take(np.arange(*span))
-
-
-def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    held, size = [], 0
-    for batch in batches:
-        held.append(batch)
-        size += batch.nbytes
-        if size >= PIECE_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 def best_lists(

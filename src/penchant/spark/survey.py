@@ -1,12 +1,19 @@
 """The few numbers about all pairs that weighing any one of them needs."""
 
 from functools import partial
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from penchant.model.recipe import Recipe, predicts_ratings
-from penchant.model.weighting import Calibration, endorsed, rating_calibration, rule_of, terms_of
+from penchant.model.weighting import (
+    Calibration,
+    endorsed,
+    rating_calibration,
+    rating_moments,
+    rule_of,
+)
 from penchant.spark.events import UserPairs
 from penchant.spark.shards import Shards
 
@@ -43,56 +50,13 @@ def _add_counts(a: Census, b: Census) -> Census:
     )
 
 
-class _Moments(NamedTuple):
-    ratings: int = 0
-    weight: float = 0.0
-    mean: float = 0.0
-    squares: float = 0.0  # weighted, about the mean
-    lowest: float = np.inf
-    highest: float = -np.inf
-
-
 def calibrate(pairs: Shards, recipe: Recipe, newest: int | None) -> Calibration:
     plain = Calibration(newest=newest or 0)
     if not predicts_ratings(recipe):
         return plain
-    moments = pairs.reduce(partial(_moments, recipe, plain), _add_moments)
-    return rating_calibration(
-        recipe,
-        newest=plain.newest,
-        mean=moments.mean,
-        variance=moments.squares / moments.weight,
-        mean_weight=moments.weight / moments.ratings,
-        lowest=moments.lowest,
-        highest=moments.highest,
-    )
-
-
-def _moments(recipe: Recipe, plain: Calibration, block: UserPairs) -> _Moments:
-    weights, _ = terms_of(block.history.pairs, rule_of(recipe, plain))
-    values = block.history.pairs.values[weights > 0].astype(np.float64)
-    weights = weights[weights > 0].astype(np.float64)
-    if not len(values):
-        return _Moments()
-    total = float(weights.sum())
-    mean = float(values @ weights) / total
-    squares = float((values - mean) ** 2 @ weights)
-    return _Moments(len(values), total, mean, squares, float(values.min()), float(values.max()))
-
-
-def _add_moments(a: _Moments, b: _Moments) -> _Moments:
-    """By the rule of Chan, Golub and LeVeque, which loses no digits to a large mean."""
-    if not a.ratings or not b.ratings:
-        return a if a.ratings else b
-    weight, gap = a.weight + b.weight, b.mean - a.mean
-    return _Moments(
-        a.ratings + b.ratings,
-        weight,
-        a.mean + gap * b.weight / weight,
-        a.squares + b.squares + gap**2 * a.weight * b.weight / weight,
-        min(a.lowest, b.lowest),
-        max(a.highest, b.highest),
-    )
+    rule = rule_of(recipe, plain)
+    moments = pairs.reduce(lambda block: [rating_moments(block.history.pairs, rule)], add)
+    return rating_calibration(recipe, plain.newest, moments)
 
 
 class _Bins(NamedTuple):

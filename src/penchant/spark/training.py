@@ -19,11 +19,11 @@ from penchant.families.least_squares.weights import (
 )
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.limits import MAX_IDS
+from penchant.model.collapse import collapse_warning
 from penchant.model.weighting import Calibration, rule_of
 from penchant.spark import survey
 from penchant.spark.backend import SparkBackend
 from penchant.spark.blocks import Block, item_block, item_shares, user_block
-from penchant.spark.collapse import warning_of
 from penchant.spark.events import merge_users
 from penchant.spark.factor_frames import item_table
 from penchant.spark.shards import Inbox, Shards
@@ -96,7 +96,7 @@ def _train(
     rule = rule_of(resolved(recipe, items=1, typical=typical), calibration)
 
     by_user = pairs.map(partial(user_block, rule, count)).keep()
-    by_user.reduce(_rows, add)
+    by_user.reduce(lambda block: len(block.keys), add)  # computes the blocks, so they are kept
     shares = pairs.send(partial(item_shares, recipe, rule, count))
     by_item = shares.map(partial(item_block, count)).keep()
     items, most_items, total_power = by_item.reduce(partial(_item_sums, recipe), _add_item_sums)
@@ -115,12 +115,8 @@ def _train(
     facts = Facts(
         recipe, calibration, tuple(losses), census.newest, census.users, items, census.pairs
     )
-    warning = warning_of(recipe, backend.tables)
+    warning = collapse_warning(recipe, *backend.longest_rows())
     return Trained(facts, pairs, backend.tables[USERS], catalogue, warning)
-
-
-def _rows(block: Block) -> int:
-    return len(block.keys)
 
 
 def _item_sums(recipe: LeastSquares, block: Block) -> tuple[int, int, float]:
