@@ -46,11 +46,11 @@ def test_divergence_names_the_epoch_and_a_remedy():
         run_epochs(Scripted([3, np.nan, 1]), 3)
 
 
-def test_the_loop_stops_once_nothing_improves():
+def test_the_loop_stops_when_told_and_finishes_the_epochs_that_are_looked_at():
     trainer = Scripted(range(20))
-    losses = run_epochs(trainer, 20, improved=lambda losses: len(losses) in (1, 3), patience=3)
-    assert len(losses) == 6
-    assert all(trainer.finals)
+    losses = run_epochs(trainer, 20, stops={2, 4}, go_on=lambda losses: len(losses) < 4)
+    assert losses == [0, 1, 2, 3]
+    assert trainer.finals == [False, True, False, True]
 
 
 def test_progress_shows_only_when_wanted(data, capsys, monkeypatch):

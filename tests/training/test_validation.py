@@ -6,7 +6,7 @@ import penchant as pc
 from penchant.data.interactions import log_of
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
-from penchant.training.epochs import PATIENCE
+from penchant.training.fitting import PATIENCE
 from penchant.training.training_set import training_set
 from tests.evaluation.samples import EXAMPLES, random_events, table
 

@@ -1,14 +1,16 @@
 """The online model as the server, the command line and replay drive it."""
 
+import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from penchant.data.ids import Key
+import numpy as np
+
+from penchant.data.ids import Key, key_of
 from penchant.data.log import EventLog
 from penchant.online.checking import CheckedEvents
 from penchant.online.model import OnlineModel
-from penchant.online.searching import matches
 from penchant.online.state import LiveState
 
 
@@ -52,4 +54,22 @@ class HostedModel(OnlineModel):
             pool = state.history.by_user if users else state.history.by_item
             sizes = pool.lists.heads["observed"].copy()
             labels = {} if users else dict(state.item_table.labels)
-        return matches(ids, sizes, labels, text, limit)
+        return _matches(ids, sizes, labels, text, limit)
+
+
+def _matches(
+    ids: np.ndarray, sizes: np.ndarray, labels: Mapping[Key, str], text: str, limit: int
+) -> list[tuple[Key, str | None, int]]:
+    """(id, label, size), ignoring case: whole matches, then beginnings, each largest first."""
+    wanted = text.strip().casefold()
+
+    def ranked() -> Iterator[tuple[int, int, int, Key, str | None]]:
+        for row, (given, size) in enumerate(zip(ids.tolist(), sizes.tolist(), strict=True)):
+            label = labels.get(key_of(given)) if labels else None
+            names = (str(given).casefold(), (label or "").casefold())
+            if wanted in names[0] or wanted in names[1]:
+                whole = bool(wanted) and wanted in names
+                begins = names[0].startswith(wanted) or names[1].startswith(wanted)
+                yield -whole - begins, -size, row, given, label
+
+    return [(given, label, -size) for _, size, _, given, label in heapq.nsmallest(limit, ranked())]

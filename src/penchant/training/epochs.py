@@ -2,14 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Protocol
 
 from penchant.errors import DivergedError, SettingsError
 from penchant.progress import progress_bar
-
-PATIENCE = 3  # epochs without a better validation score before training stops
 
 
 @dataclass(frozen=True)
@@ -39,20 +37,18 @@ def run_epochs(
     *,
     on_epoch: Callable[[Epoch], object] | None = None,
     progress: bool | None = None,
-    improved: Callable[[list[float]], bool] | None = None,
-    patience: int = PATIENCE,
+    stops: Container[int] = (),
+    go_on: Callable[[list[float]], bool] = lambda losses: True,
 ) -> list[float]:
-    """Returns the losses.
+    """Train for `epochs`, or until `go_on(losses)` says no, and return the losses.
 
-    `improved(losses)` is asked after each epoch whether the model is the best so far; it is for
-    the caller to keep that model. Since any epoch may then be the one kept, each is `final`.
+    The parameters are fit to serve after the last epoch, and after each one in `stops`.
     """
     losses: list[float] = []
-    best = 0
     with progress_bar("Training", epochs, progress) as advance:
         for epoch in range(1, epochs + 1):
             started = time.perf_counter()
-            loss = float(trainer.run_epoch(epoch, final=epoch == epochs or improved is not None))
+            loss = float(trainer.run_epoch(epoch, final=epoch == epochs or epoch in stops))
             seconds = time.perf_counter() - started
             if not math.isfinite(loss):
                 raise DivergedError(
@@ -63,8 +59,6 @@ def run_epochs(
             advance(f"loss {loss:.6g}")
             if on_epoch is not None:
                 on_epoch(Epoch(epoch, loss, seconds))
-            if improved is None or improved(losses):
-                best = epoch
-            elif epoch - best >= patience:
+            if not go_on(losses):
                 break
     return losses

@@ -9,6 +9,7 @@ from penchant.data.log import EventLog
 from penchant.errors import DataError
 from penchant.kernels.arrays import padded
 from penchant.memory import require_memory
+from penchant.metrics.criteria import Criteria
 from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
 from penchant.model.recipe import Recipe, traits_of
@@ -16,10 +17,12 @@ from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
 from penchant.model.state import ModelState
 from penchant.model.weighting import endorsed
 from penchant.parallel import Workers, single_threaded_blas
-from penchant.training.epochs import PATIENCE, Epoch, check_callback, run_epochs
+from penchant.training.epochs import Epoch, check_callback, run_epochs
 from penchant.training.trainer import check_device, make_trainer
 from penchant.training.training_set import NOTHING_TO_LEARN, TrainingSet, training_set
-from penchant.training.validation import Judge, validation_judge
+from penchant.training.validation import Validation, usual_metric
+
+PATIENCE = 3  # epochs without a better validation score before training stops
 
 
 def fit(
@@ -44,7 +47,9 @@ def fit(
     check_device(device, recipe)
     check_callback(on_epoch)
     start = None if start_from is None else state_of(start_from, "start_from")
-    judge = None if validation is None else validation_judge(validation, recipe, threads)
+    judge = None
+    if validation is not None:
+        judge = Validation(validation, usual_metric(recipe), Criteria(), threads)
     check_memory(log, recipe, copies=1 if judge is None else 4)
     with Workers(threads) as workers:
         prepared = training_set(log, recipe, workers)
@@ -74,7 +79,7 @@ def train(
     threads: int | None = None,
     device: str = "cpu",
     start: ModelState | None = None,
-    judge: Judge | None = None,
+    judge: Validation | None = None,
     on_epoch: Callable[[Epoch], object] | None = None,
     progress: bool | None = None,
 ) -> Model:
@@ -82,25 +87,23 @@ def train(
     check_learnable(data, recipe)
     best: Model | None = None
     best_score = -math.inf
+    patience = PATIENCE if traits_of(recipe).improves_steadily else recipe.epochs
 
-    def improved(losses: list[float]) -> bool:
+    def go_on(losses: list[float]) -> bool:
         nonlocal best, best_score
-        assert judge is not None
+        if judge is None:
+            return True
         model = Model(data.state(trainer.scorer(copy=True), losses))
-        score = judge(model)
+        score = judge.judge(model)
         if best is None or score > best_score:
             best, best_score = model, score
-        return best is model
+        return len(losses) - len(best.losses) < patience
 
+    stops = () if judge is None else range(1, recipe.epochs)  # any epoch may be the one kept
     with Workers(threads) as workers, single_threaded_blas():
         trainer = make_trainer(data, recipe, start, workers, device)
         losses = run_epochs(
-            trainer,
-            recipe.epochs,
-            on_epoch=on_epoch,
-            progress=progress,
-            improved=None if judge is None else improved,
-            patience=PATIENCE if traits_of(recipe).improves_steadily else recipe.epochs,
+            trainer, recipe.epochs, on_epoch=on_epoch, progress=progress, stops=stops, go_on=go_on
         )
         return best or Model(data.state(trainer.scorer(copy=False), losses))
 

@@ -2,8 +2,9 @@
 
 from typing import Protocol
 
+from penchant.errors import SettingsError
 from penchant.gpu import find_card, wants_gpu
-from penchant.model.recipe import Recipe
+from penchant.model.recipe import Recipe, traits_of
 from penchant.model.registry import family_of, require_backend
 from penchant.model.scorer import Scorer
 from penchant.model.state import ModelState
@@ -30,3 +31,15 @@ def check_device(device: str, recipe: Recipe) -> None:
     if wants_gpu(device):
         require_backend(recipe, "gpu")
         find_card()
+
+
+def check_start(start: ModelState | None, recipe: Recipe, needed: str) -> None:
+    """Refuse a warm start from another family, or from rows of another shape."""
+    trained = recipe if start is None else start.scorer.recipe
+    shapes = {(family_of(r), r.factors, traits_of(r).has_biases) for r in (trained, recipe)}
+    if len(shapes) > 1:
+        raise SettingsError(
+            f"start_from was trained as {type(trained).__name__} with {trained.factors} factors. "
+            f"A warm start needs {needed} model with the same factors and biases; "
+            "match them, or fit without start_from."
+        )

@@ -1,10 +1,10 @@
 """What a trainer learns from: pairs, with their ids and side data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from penchant.data.ids import IdIndex, Key, key_of
+from penchant.data.ids import IdIndex, Key, index_ids, key_of
 from penchant.data.log import AttributeTable, EventLog
 from penchant.data.pairs import History, Pairs, key_counts, merge_pairs
 from penchant.errors import DataError
@@ -14,7 +14,6 @@ from penchant.model.scorer import Attributes, Scorer
 from penchant.model.state import ModelState
 from penchant.model.weighting import endorsed
 from penchant.parallel import Workers
-from penchant.training.logged_users import with_logged_users
 
 NOTHING_TO_LEARN = (
     "There is nothing to learn from: every pair has weight 0, or a value that adds up to "
@@ -76,7 +75,7 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         attributes = _attributes_by_user(log.attributes)
         _check_described(log.users, attributes)
     if traits_of(recipe).uses_browsing:
-        log = with_logged_users(log)
+        log = _with_logged_users(log)
     history = merge_pairs(
         log,
         adds=not predicts_ratings(recipe),
@@ -119,3 +118,21 @@ def _attributes_by_user(table: AttributeTable) -> dict[Key, Attributes]:
         found = tuple(p for p in zip(table.columns, cells, strict=True) if p[1] is not None)
         by_user[key_of(user)] = shared.setdefault(found, dict(found))
     return by_user
+
+
+def _with_logged_users(log: EventLog) -> EventLog:
+    """Add rows for users whom only the browsing log has: SVD++ can serve them from it."""
+    if log.browsing is None:
+        return log
+    logged = log.browsing.users.values
+    unrated = logged[log.users.rows(logged) < 0]
+    if not len(unrated):
+        return log
+    if len(unrated) == len(logged) and (log.items.rows(log.browsing.items.values) < 0).all():
+        raise DataError(
+            "The history log shares no user and no item with the ratings, so nothing can be "
+            "learned from it. Check that its user and item columns are not swapped, and that it "
+            "spells ids as the ratings do."
+        )
+    users, rows = index_ids(np.concatenate([log.users.values, unrated]))
+    return replace(log, users=users, user_rows=rows[log.user_rows])

@@ -1,7 +1,5 @@
 """Scoring a model in training on held-out events."""
 
-from collections.abc import Callable
-
 from penchant.data.interactions import Interactions, log_of
 from penchant.errors import DataError
 from penchant.metrics.criteria import Criteria
@@ -11,9 +9,6 @@ from penchant.metrics.outcomes import one_metric
 from penchant.metrics.subjects import ModelSubject
 from penchant.model.frozen import Model, state_of
 from penchant.model.recipe import Recipe, predicts_ratings
-
-Judge = Callable[[Model], float]
-"""Higher is better."""
 
 
 class Validation:
@@ -53,6 +48,7 @@ class Validation:
         return one_metric(subject, self._test, self.metric, self.criteria.k, self.threads)
 
     def judge(self, model: Model) -> float:
+        """Score the model so that higher is better."""
         return self.sign * self.score(model)
 
     def _check(self, test: HeldOut) -> None:
@@ -67,7 +63,3 @@ class Validation:
 
 def usual_metric(recipe: Recipe) -> str:
     return "rmse" if predicts_ratings(recipe) else "ndcg"
-
-
-def validation_judge(validation: Interactions, recipe: Recipe, threads: int | None) -> Judge:
-    return Validation(validation, usual_metric(recipe), Criteria(), threads).judge

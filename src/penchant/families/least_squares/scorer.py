@@ -43,7 +43,7 @@ class LeastSquaresScorer(Scorer):
     def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
         if rows.min(initial=0) >= 0:
             return self._as_queries(self.user_vectors[rows])
-        vectors = self._blank_users(len(rows))
+        vectors = self.layout.blank_rows(USERS, len(rows))
         vectors[rows >= 0] = self.user_vectors[rows[rows >= 0]]
         return self._as_queries(vectors)
 
@@ -51,7 +51,7 @@ class LeastSquaresScorer(Scorer):
         if not endorsed(asker.pairs, self.recipe).any():
             return None
         _, shares = self._row_shares(asker.pairs)
-        vector = self._blank_users(1)
+        vector = self.layout.blank_rows(USERS, 1)
         vector[0, : shares.shape[1]] = shares.sum(axis=0)
         return self._as_queries(vector)
 
@@ -93,9 +93,6 @@ class LeastSquaresScorer(Scorer):
                 "missing", np.float32, (items if isinstance(recipe, EALS) else 1,), low=0
             ),
         )
-
-    def _blank_users(self, count: int) -> np.ndarray:
-        return self.layout.blank_rows(USERS, count)
 
     def _as_queries(self, vectors: np.ndarray) -> Queries:
         scaled = vectors[:, : self.columns] * np.float32(self.calibration.scale)

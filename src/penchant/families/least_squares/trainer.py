@@ -5,22 +5,20 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.errors import SettingsError
 from penchant.families.least_squares.alternating import Alternation
 from penchant.families.least_squares.cpu_backend import CpuBackend
 from penchant.families.least_squares.problems import both_sides
 from penchant.families.least_squares.recipes import LeastSquares
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.families.least_squares.scorer import LeastSquaresScorer
-from penchant.families.least_squares.weights import (
-    resolved_for,
-)
+from penchant.families.least_squares.weights import resolved_for
 from penchant.gpu import find_card, wants_gpu
 from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.model.state import ModelState
 from penchant.model.weighting import calibrate
 from penchant.parallel import Workers
+from penchant.training.trainer import check_start
 from penchant.training.training_set import TrainingSet
 
 
@@ -43,7 +41,7 @@ class LeastSquaresTrainer(Alternation):
         users = layout.starting_rows(USERS, recipe.seed, data.users.hashes(), workers)
         items = layout.starting_rows(ITEMS, recipe.seed, data.items.hashes(), workers)
         if start is not None:
-            _check_start(start, layout)
+            check_start(start, recipe, "a least-squares")
             _copy_rows(users, data.users, start.scorer.user_vectors, start.users, layout)
             _copy_rows(items, data.items, start.scorer.item_vectors, start.items, layout)
         for table, side in zip((users, items), problems, strict=True):
@@ -62,16 +60,6 @@ class LeastSquaresTrainer(Alternation):
         users, items = (aligned_copy(table) if copy else table for table in self.tables.tables())
         return LeastSquaresScorer(
             self.recipe, self.calibration, users, items, self.warm_users, self.missing
-        )
-
-
-def _check_start(start: ModelState, layout: RowLayout) -> None:
-    recipe = start.scorer.recipe
-    if not isinstance(recipe, LeastSquares) or RowLayout.of(recipe) != layout:
-        raise SettingsError(
-            f"start_from was trained as {type(recipe).__name__} with {recipe.factors} factors. "
-            "A warm start needs a least-squares model with the same factors and biases; "
-            "match them, or fit without start_from."
         )
 
 

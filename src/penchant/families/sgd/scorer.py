@@ -205,9 +205,6 @@ class SgdScorer(Scorer):
             return np.empty(0, np.int64)
         return self.features.logged(int(self.user_tags[row]))
 
-    def _attribute_rows(self, attributes: Attributes) -> np.ndarray:
-        return self.features.attribute_rows(attributes) if self.features else np.empty(0, np.int32)
-
     def _shared(self, row: int, pairs: Pairs, attributes: Attributes) -> Shared:
         factors = self.recipe.factors
         if self.features is None:
@@ -218,7 +215,7 @@ class SgdScorer(Scorer):
         return Shared(
             scale * vectors[rated],
             scale * vectors[logged].sum(axis=0, dtype=np.float64),
-            vectors[self._attribute_rows(attributes)].sum(axis=0, dtype=np.float64),
+            vectors[self.features.attribute_rows(attributes)].sum(axis=0, dtype=np.float64),
         )
 
     def _user_problem(

@@ -6,7 +6,6 @@ import numpy as np
 
 from penchant.data.ids import IdIndex
 from penchant.data.pairs import History, key_counts
-from penchant.errors import SettingsError
 from penchant.families.sgd.blocks import Blocks
 from penchant.families.sgd.feature_terms import FeatureTerms
 from penchant.families.sgd.parts import split_keys
@@ -27,6 +26,7 @@ from penchant.kernels.starting import start_rows
 from penchant.model.state import ModelState
 from penchant.model.weighting import calibrate, observed, rule_of, terms_of
 from penchant.parallel import Workers, spans
+from penchant.training.trainer import check_start
 from penchant.training.training_set import TrainingSet
 
 _LONGEST_STEP = 0.2  # the most that weight of a rating, or of a batch, may make of the rate
@@ -44,7 +44,7 @@ class SgdTrainer:
         workers: Workers,
         device: str,
     ) -> None:
-        _check_start(start, recipe)
+        check_start(start, recipe, "an ExplicitSGD")
         self.recipe, self.workers = recipe, workers
         self.divergence_remedy = "Lower learning_rate" + (
             "." if recipe.biases else ", or switch biases on, which centres the ratings."
@@ -212,20 +212,6 @@ class SgdTrainer:
                 table, counts = self.counted[term]
                 usual = vectors[:, :factors].mean(axis=0, dtype=np.float64) @ whole
                 table[(sources < 0) & (counts > 0), :factors] += usual * whole
-
-
-def _check_start(start: ModelState | None, recipe: ExplicitSGD) -> None:
-    trained = recipe if start is None else start.scorer.recipe
-    if (
-        not isinstance(trained, ExplicitSGD)
-        or trained.factors != recipe.factors
-        or trained.biases != recipe.biases
-    ):
-        raise SettingsError(
-            f"start_from was trained as {type(trained).__name__} with {trained.factors} factors. "
-            "A warm start needs an ExplicitSGD model with the same factors and biases; "
-            "match them, or fit without start_from."
-        )
 
 
 def _mean_direction(vectors: np.ndarray) -> np.ndarray:
