@@ -90,6 +90,14 @@ def test_a_full_disk(shop_file, tmp_path):
         assert server.values("ann") == {"TEA-01": stored + 1}
 
 
+@pytest.mark.slow
+def test_a_second_start_does_not_claim_to_compile(shop_file, tmp_path):
+    for _ in range(2):
+        with running(shop_file, tmp_path) as server:
+            pass
+    assert "Compiling" not in server.notes
+
+
 class Client:
     """Sends one user's events, and knows which have been acknowledged. Their values add up."""
 

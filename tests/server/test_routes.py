@@ -184,6 +184,15 @@ def test_hiding(server):
     assert server.listed(1001) == best
 
 
+def test_hiding_by_a_body(server):
+    items = [f"{number:064}" for number in range(10_000)]
+    server.call("PUT", "/v1/hidden", {"items": items}, item="TEA-01")
+    assert set(server.get("/v1/hidden")["items"]) == {*items, "TEA-01"}
+    server.call("DELETE", "/v1/hidden", {"items": items})
+    server.call("DELETE", "/v1/hidden", {"items": []})
+    assert server.get("/v1/hidden")["items"] == ["TEA-01"]
+
+
 def test_labels(server):
     first, second = server.listed(1001, n=2)
     server.call("PUT", "/v1/labels", {"labels": {first: "<b>Tea</b> ☕", second: None}})

@@ -238,7 +238,7 @@ def test_a_log_and_a_snapshot_that_do_not_meet_are_refused(start, tmp_path):
     [
         ("log.sqlite", lambda file: file.unlink(), "is missing"),
         ("log.sqlite", lambda file: file.write_bytes(b""), "is missing"),
-        ("log.sqlite", lambda file: file.write_bytes(b"not a database" * 99), "Cannot open"),
+        ("log.sqlite", lambda file: file.write_bytes(b"not a database" * 99), "is damaged"),
         ("log.sqlite", lambda file: run_sql(file, "PRAGMA user_version = 2"), "Upgrade Penchant"),
         ("log.sqlite", lambda file: run_sql(file, "PRAGMA application_id = 2"), "not Penchant's"),
         ("snapshot.penchant", lambda file: file.unlink(), "cannot be read"),

@@ -1,8 +1,11 @@
 """Compiling kernels ahead of the first request, by using a toy model of the same recipe."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
+from numba.core import event
 
 from penchant.data.ids import IdIndex
 from penchant.data.interactions import Interactions
@@ -11,6 +14,23 @@ from penchant.model.recipe import Recipe, traits_of
 from penchant.online.hosted import HostedModel
 from penchant.tables.dates import MICROSECONDS_A_DAY
 from penchant.training.fitting import fit
+
+
+def on_first_compile(notify: Callable[[], None]) -> AbstractContextManager:
+    """Within this context, call `notify` when a kernel is first compiled and not just loaded."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        has_notified = False
+
+        def on_start(self, _: object) -> None:
+            if not self.has_notified:
+                self.has_notified = True
+                notify()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
 
 
 def precompile(recipe: Recipe) -> None:

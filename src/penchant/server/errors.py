@@ -11,6 +11,10 @@ class StorageError(PenchantError):
     """The log cannot be read or written just now."""
 
 
+class DamageError(StateError, StorageError):
+    """The log is damaged, and trying again will not help."""
+
+
 class OverloadedError(PenchantError):
     """Changes arrive faster than they can be stored."""
 

@@ -1,6 +1,6 @@
 """The stated limits on requests. docs/server.md lists them."""
 
-MAX_BODY_BYTES = 2**20
+MAX_BODY_BYTES = MAX_URL_BYTES = 2**20
 MAX_EVENTS = 1_000  # in a batch
 MAX_LIST = 10_000  # ids in a filter or a history, pairs to predict, labels
 MAX_N = 1_000

@@ -10,9 +10,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from penchant.errors import SettingsError
-from penchant.online.precompiling import precompile
+from penchant.online.precompiling import on_first_compile, precompile
 from penchant.server.http.app import application
 from penchant.server.http.guard import is_loopback
+from penchant.server.http.protocol import HttpProtocol
 from penchant.server.service import Service
 from penchant.server.settings import Settings
 
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 MIN_TOKEN_LENGTH = 16
 
+_COMPILING = "Compiling the kernels that are not in the cache. This can take a minute."
 _GRACE_SECONDS = 10  # for requests under way when the server is told to stop
 _IDLE_SECONDS = 75  # longer than most proxies keep a connection, so that they close it first
 
@@ -29,8 +31,11 @@ def run(settings: Settings, host: str, port: int, token: str | None) -> None:
     check_access(host, token)
     # Starting is as safe to cut short as a crash, and the compiler would swallow an exception.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
-    with _bound(host, port) as listener, Service(settings) as service:
-        logger.info("Compiling. This is slow only the first time.")
+    with (
+        _bound(host, port) as listener,
+        on_first_compile(lambda: logger.info(_COMPILING)),
+        Service(settings) as service,
+    ):
         precompile(service.model.recipe)
         server = Server(application(service, token), service)
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
@@ -61,6 +66,7 @@ def check_access(host: str, token: str | None) -> None:
 def configuration(app: ASGIApp) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        http=HttpProtocol,
         ws="none",
         lifespan="off",
         log_level="error",

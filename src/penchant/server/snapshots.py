@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from penchant.errors import PenchantError
 from penchant.server.clock import now
+from penchant.server.errors import DamageError
 from penchant.server.settings import Settings
 from penchant.server.writer import Writer
 
@@ -52,6 +53,9 @@ class Snapshots:
                 work()
         except Exception as error:
             self.failures += 1
+            if isinstance(error, DamageError):
+                logger.error(f"Refusing writes, and forgotten users cannot be erased. {error}")
+                return False
             foreseen = isinstance(error, OSError | MemoryError | PenchantError)
             logger.error(f"A snapshot failed, and nothing is lost: {error}", exc_info=not foreseen)
             return False

@@ -6,10 +6,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from penchant.errors import PenchantError, UnknownIdError
 from penchant.server.console import routes as console
-from penchant.server.errors import BrokenError, OverloadedError, StorageError
+from penchant.server.errors import BrokenError, DamageError, OverloadedError, StorageError
 from penchant.server.http import schemas
 from penchant.server.http.guard import Guard
 from penchant.server.http.monitoring import Timing, registry_of
@@ -19,7 +20,13 @@ from penchant.server.http.writes import add_writes
 from penchant.server.service import Service
 from penchant.version import __version__
 
-_STATUSES = {UnknownIdError: 404, OverloadedError: 429, BrokenError: 503, StorageError: 507}
+_STATUSES = {
+    UnknownIdError: 404,
+    OverloadedError: 429,
+    BrokenError: 503,
+    DamageError: 503,
+    StorageError: 507,
+}
 _REMEDIES = {
     400: "The body is not JSON in UTF-8, or is nested too deeply.",
     404: "There is no such route. /openapi.json lists them.",
@@ -45,8 +52,8 @@ def application(service: Service, token: str | None) -> FastAPI:
     @app.get("/healthz", response_model=schemas.Health)
     async def health() -> Response:
         """Answers once the model is loaded and its kernels are compiled. It needs no token."""
-        if service.writer.broken:
-            raise service.writer.broken
+        if problem := service.writer.broken or service.store.damage:
+            return refusal(503, str(problem), {"Retry-After": "1"})
         return answer({"status": "ready"})
 
     @app.get("/metrics", response_class=Response)
@@ -57,6 +64,7 @@ def application(service: Service, token: str | None) -> FastAPI:
     for kind in (PenchantError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)
     paths = frozenset(getattr(route, "path", "") for route in app.routes)
+    app.add_middleware(_head_as_get)
     app.add_middleware(Guard, token, frozenset({"/healthz", *console.FILES}))
     app.add_middleware(Timing, registry, paths)
     if token:
@@ -64,6 +72,16 @@ def application(service: Service, token: str | None) -> FastAPI:
         schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         schema["security"] = [{"token": []}]
     return app
+
+
+def _head_as_get(app: ASGIApp) -> ASGIApp:
+    """Answer HEAD on every GET route. uvicorn still sees HEAD, and so leaves out the body."""
+
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+        is_head = scope.get("method") == "HEAD"
+        await app({**scope, "method": "GET"} if is_head else scope, receive, send)
+
+    return routed
 
 
 async def _refuse(_: Request, error: Exception) -> Response:

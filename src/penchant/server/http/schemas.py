@@ -65,7 +65,7 @@ class SimilarQuery(Query):
 class ItemsQuery(Query):
     item: Annotated[
         list[Id], Field(max_length=limits.MAX_HIDDEN, description="Repeat it for more.")
-    ]
+    ] = []
 
 
 class Body(BaseModel):
@@ -107,6 +107,10 @@ class Event(Body):
 
 class EventsRequest(Body):
     events: Annotated[list[Event], Field(max_length=limits.MAX_EVENTS, fail_fast=True)]
+
+
+class ItemsRequest(Body):
+    items: Ids
 
 
 class LabelsRequest(Body):

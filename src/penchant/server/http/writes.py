@@ -5,6 +5,8 @@ import json
 
 from fastapi import FastAPI, Request, Response
 
+from penchant.data.ids import Key
+from penchant.errors import DataError
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import NO_TIME, BadEvent, checked_labels
 from penchant.online.hosted import HostedModel
@@ -30,16 +32,14 @@ def add_writes(app: FastAPI, service: Service) -> None:
         return answer({"accepted": accepted, "duplicates": len(entries) - accepted})
 
     @app.put("/v1/hidden", status_code=204, **documented(schemas.ItemsQuery))
-    async def hide(request: Request) -> Response:
-        """Keep items out of every list. They need not be known yet."""
-        items = query_of(request, schemas.ItemsQuery).item
-        return await commit([Entry(HIDE, item=item) for item in items])
+    async def hide(request: Request, asked: schemas.ItemsRequest | None = None) -> Response:
+        """Keep the items in the query or the body out of every list. They need not be known yet."""
+        return await commit([Entry(HIDE, item=item) for item in _named_items(request, asked)])
 
     @app.delete("/v1/hidden", status_code=204, **documented(schemas.ItemsQuery))
-    async def unhide(request: Request) -> Response:
-        """Let hidden items into lists again."""
-        items = query_of(request, schemas.ItemsQuery).item
-        return await commit([Entry(UNHIDE, item=item) for item in items])
+    async def unhide(request: Request, asked: schemas.ItemsRequest | None = None) -> Response:
+        """Let the items in the query or the body into lists again."""
+        return await commit([Entry(UNHIDE, item=item) for item in _named_items(request, asked)])
 
     @app.put("/v1/labels", status_code=204)
     async def set_labels(asked: schemas.LabelsRequest) -> Response:
@@ -64,6 +64,13 @@ def add_writes(app: FastAPI, service: Service) -> None:
         """Start a refit in the background. `GET /v1/model` tells when it is over."""
         service.refits.request()
         return answer(views.refit_status(service.refits), 202)
+
+
+def _named_items(request: Request, body: schemas.ItemsRequest | None) -> list[Key]:
+    items = query_of(request, schemas.ItemsQuery).item
+    if body is None and not items:
+        raise DataError('item is missing. Put it in the query, or send {"items": [...]}.')
+    return items + (body.items if body else [])
 
 
 def _checked_events(model: HostedModel, events: list[schemas.Event]) -> list[Entry]:

@@ -31,6 +31,7 @@ class Store(Protocol):
 
     position: int  # of the newest entry
     pruned_through: int  # the entries up to here have been dropped
+    damage: str | None  # what to tell the user, once the log is found damaged and unusable
     snapshot_file: Path  # where `pc.load` can open the snapshot
 
     def append(self, batches: Sequence[Sequence[Entry]]) -> list[list[Entry]]:

@@ -9,17 +9,18 @@ import hashlib
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from penchant.data.ids import Key, key_of
 from penchant.server.clock import now
-from penchant.server.errors import StateError, StorageError
+from penchant.server.errors import DamageError, StateError, StorageError
 from penchant.server.store.entries import EVENT, FORGET, Entry
 from penchant.tables.dates import MICROSECONDS_A_DAY
 
 FORMAT_VERSION = 1
+OLDEST_SQLITE = (3, 30, 0)  # the first with FILTER on an aggregate
 
 _APPLICATION_ID = int.from_bytes(b"PNCH")
 _NAMES = "(user BLOB PRIMARY KEY, id TEXT NOT NULL, day INTEGER NOT NULL) WITHOUT ROWID"
@@ -39,28 +40,30 @@ _SETTINGS = (
     *("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"),
     *("temp_store = MEMORY", "cache_size = -32768", "journal_size_limit = 16777216"),
 )
+_IN_USE = "Close the other program that is using it."
+_REMEDIES = {
+    sqlite3.SQLITE_BUSY: _IN_USE,
+    sqlite3.SQLITE_FULL: "Check the free space in the state folder.",
+    sqlite3.SQLITE_IOERR: "Check the free space in the state folder, and its disk.",
+}
 _STEP = 10_000  # entries tidied while writes wait
-_STATEMENT_ROWS = 128
+_STATEMENT_ROWS = 64  # of 10 cells: many builds of SQLite allow only 999 in a statement
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, may_be_new: bool = True) -> None:
         self._path = path
-        try:
+        self.damage: str | None = None
+        with self._translating(), ExitStack() as on_failure:
             self._db = sqlite3.connect(path, 1, isolation_level=None, check_same_thread=False)
-            try:
-                self._open()
-            except BaseException:
-                self._db.close()
-                raise
-        except sqlite3.Error as error:
-            raise StateError(
-                f"Cannot open {path}: {error}. Check its permissions and the free space, or "
-                "restore the state folder from a backup."
-            ) from error
+            on_failure.callback(self._db.close)
+            self._open(may_be_new)
+            on_failure.pop_all()
 
-    def _open(self) -> None:
+    def _open(self, may_be_new: bool) -> None:
         is_new = not self._value("SELECT count(*) FROM sqlite_master")
+        if is_new and not may_be_new:
+            raise self._damaged("it has no tables")
         if not is_new and self._value("PRAGMA application_id") != _APPLICATION_ID:
             raise StateError(f"{self._path} is not Penchant's. Give --state a folder of its own.")
         if (version := self._value("PRAGMA user_version")) > FORMAT_VERSION:
@@ -68,6 +71,8 @@ class Journal:
                 f"{self._path} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade Penchant to open it."
             )
+        if self._value("PRAGMA quick_check(1)") != "ok":
+            raise self._damaged("it fails SQLite's quick_check")
         for setting in _SETTINGS:
             self._db.execute(f"PRAGMA {setting}")
         if is_new:
@@ -77,12 +82,19 @@ class Journal:
                 self._db.execute(
                     "INSERT INTO facts VALUES (?, 0, 0, NULL)", [secrets.token_bytes()]
                 )
+            self._value("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the main file alone is a log
         self._salt = self._value("SELECT salt FROM facts")
         self.pruned_through: int = self._value("SELECT pruned_through FROM facts")
         last = "SELECT position, logged FROM entries ORDER BY position DESC LIMIT 1"
         self.position: int
         self._logged: int
         self.position, self._logged = self._db.execute(last).fetchone() or (self.pruned_through, 0)
+        if self._value("SELECT count(*) FROM entries") != self.position - self.pruned_through:
+            raise self._damaged("some entries are missing")
+        # SQLite checks only the shape of its pages, and a long id can fill one of its own.
+        names = self._db.execute("SELECT user, id FROM names")
+        if any(self.hash(name) != user for user, name in names):
+            raise self._damaged("a user's id has changed")
 
     def close(self) -> None:
         self._db.close()
@@ -180,7 +192,7 @@ class Journal:
             self._db.execute("ALTER TABLE kept_names RENAME TO names")
         with self._translating():
             if self._value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise sqlite3.OperationalError("another program is reading it")
+                raise StorageError(f"The log cannot be rewritten just now. {_IN_USE}")
         with self._transaction():
             self._db.execute("UPDATE facts SET erased_through = ?", [saved])
 
@@ -227,6 +239,8 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
+        if self.damage:  # a write would be acknowledged, and then could not be read or erased
+            raise DamageError(self.damage)
         with self._translating(), self._db:
             self._db.execute("BEGIN")
             yield
@@ -236,9 +250,19 @@ class Journal:
         try:
             yield
         except sqlite3.Error as error:
-            raise StorageError(
-                f"The log cannot be used: {error}. Check the free space in the state folder."
-            ) from error
+            # Python gives no code of SQLite's when stored text is not UTF-8.
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise self._damaged("SQLite cannot read it") from error
+            remedy = _REMEDIES.get(code, "Check its permissions, or restore it from a backup.")
+            raise StorageError(f"{self._path.name} cannot be used: {error}. {remedy}") from error
+
+    def _damaged(self, sign: str) -> DamageError:
+        self.damage = (
+            f"{self._path.name} in the state folder is damaged: {sign}. Restore the folder from a "
+            "backup, or serve its snapshot as MODEL with a new --state folder and delete the old."
+        )
+        return DamageError(self.damage)
 
 
 def _key(text: str | None) -> Key | None:
