@@ -5,7 +5,9 @@ import threading
 import time
 from dataclasses import replace
 
-from penchant.errors import PenchantError
+from penchant.errors import DataError, PenchantError
+from penchant.model.collapse import collapse_warning
+from penchant.model.frozen import state_of
 from penchant.online.hosted import HostedModel
 from penchant.online.refitting import refitted
 from penchant.parallel import available_cores
@@ -87,8 +89,11 @@ class Refits:
         frozen, start = writer.snapshot()
         threads = max(1, available_cores() - 1)  # one is left for requests
         frozen = refitted(frozen, threads=threads, on_epoch=check_stopping)
+        scorer = state_of(frozen).scorer
+        if warning := collapse_warning(frozen.recipe, scorer.user_vectors, scorer.item_vectors):
+            raise DataError(warning)
         model = HostedModel(frozen, new_event_weight=weight)
-        del frozen
+        del frozen, scorer
         position = start.position
 
         def take(chunk: list[Entry]) -> None:
