@@ -1,6 +1,7 @@
 """The decorators that every compiled function goes through."""
 
 import hashlib
+import pickle
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,9 +9,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import llvmlite
+import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from penchant.files import replacing
 
 _OPTIONS = {
     "nogil": True,
@@ -22,30 +27,62 @@ _OPTIONS = {
 }
 # Enough to vectorise sums, while NaN and infinity keep their meaning.
 _REORDERING = {"reassoc", "contract"}
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's own cache imports the whole compiler before it loads anything, which takes 0.3 s."""
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Keeps each compiled form of a kernel in a file of its own. A bad file costs a compile.
+
+    Numba's own cache fails the job on a damaged file or a full disk, and processes that compile at
+    once can cross the entries of its index. It also imports the whole compiler, which takes 0.3 s.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        key = self._index_key(signature, context.codegen())
+        with suppress(Exception):  # a whole file can still name a class that has since moved
+            stored = self._path(key).read_bytes()
+            # Damaged machine code could crash the process, so it is never loaded.
+            if stored.startswith(_checksum(payload := stored[_CHECKSUM_BYTES:])):
+                stored_key, reduced = pickle.loads(payload)
+                if stored_key == key:
+                    return self._impl.rebuild(context, reduced)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._impl.check_cachable(compiled):
+            key = self._index_key(signature, compiled.codegen)
+            payload = dumps((key, self._impl.reduce(compiled)))
+            with suppress(OSError):
+                self._impl.locator.ensure_cache_path()
+                with replacing(self._path(key)) as draft:
+                    draft.write_bytes(_checksum(payload) + payload)
+
+    def _path(self, key: Any) -> Path:
+        form = hashlib.sha256(repr(key).encode()).hexdigest()[:12]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{form}.nbc")
+
+
+def _checksum(payload: bytes) -> bytes:
+    """Differs too if another release of the compiler wrote the payload."""
+    return hashlib.sha256(f"{numba.__version__} {llvmlite.__version__}".encode() + payload).digest()
 
 
 def kernel(function: Callable[..., Any], fastmath: Any = _REORDERING) -> Any:
     """A serial function, callable from Python without the GIL, cached on disk where possible."""
-    # Numba names its cache after the function, and only watches the function's own file.
+    # Cache files are named after the function, so changed source gets new ones.
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename))
-    compiled = njit(fastmath=fastmath, **_OPTIONS)(function)
+    compiled = numba.njit(fastmath=fastmath, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _QuickCache(function)
+        compiled._cache = _KernelCache(function)
     return compiled
 
 
 def helper(function: Callable[..., Any], fastmath: Any = _REORDERING) -> Any:
     """A piece of a kernel, inlined into its callers. Python cannot call it."""
-    return njit(forceinline=True, no_cpython_wrapper=True, fastmath=fastmath, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, fastmath=fastmath, **_OPTIONS)(
+        function
+    )
 
 
 # For sums that must come out the same to the last bit wherever they are computed.

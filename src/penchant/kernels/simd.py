@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
@@ -18,6 +18,8 @@ from penchant.kernels.arrays import LANES, width_token
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDE_REGISTERS = "+avx512f" in _FEATURES  # 32 of them, each a whole vector
+# Of the CPUs that Numba supports, only some x86 ones have no fused multiply-add.
+_HAS_FMA = "+fma" in _FEATURES or not binding.get_process_triple().startswith("x86")
 
 VECTOR = width_token(LANES)
 TILE = width_token(LANES * LANES)
@@ -75,7 +77,11 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{LANES}f32", _VECTOR, a, b, c)
+    """Always fused, or never. LLVM may fuse its `fmuladd` in one loop and split it in another."""
+    if not _HAS_FMA:
+        return builder.fadd(builder.fmul(a, b), c)
+    name = "llvm.fma.f32" if c.type == _FLOAT else f"llvm.fma.v{LANES}f32"
+    return _call(builder, name, c.type, a, b, c)
 
 
 def _picked(builder: Any, left: Any, right: Any, lanes: Sequence[int]) -> Any:
@@ -187,11 +193,11 @@ def store_four_dots(_: Any, array: Any, offset: Any, pack: Any, table: Any, plac
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, rounded in the same way for numbers as for packs."""
+    """`a * b + c`. In ordered kernels and helpers, numbers and packs are rounded alike."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not isinstance(c, Pack):
-            return _call(builder, "llvm.fmuladd.f32", _FLOAT, *args)
+            return _multiply_add(builder, *args)
         operands = _operands(context, builder, signature, args)
         return _joined(builder, [_multiply_add(builder, *each) for each in operands])
 
