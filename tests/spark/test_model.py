@@ -141,12 +141,26 @@ def test_a_null_id_is_an_unknown_one(spark, saved):
     assert model.predict(pairs).first().score == local.predict(["nobody"], ["a"])[0]
 
 
+def test_bad_options_are_refused_in_a_local_models_words(saved):
+    bad_ids = ["100", 100, {"a": 1}, [[1]], [None], [""], [True], [float("nan")], [1e17]]
+    options = {
+        "n": [0, -1, 2.0, "3", True, None],
+        "exclude_seen": ["no", "", 0, 1, None, [1]],
+        "unknown": ["ignore", None, False],
+        **dict.fromkeys(["users", "exclude", "candidates"], bad_ids),
+    }
+    for name, values in options.items():
+        for value in values:
+            refusals = []
+            for model in saved:
+                with pytest.raises(pc.PenchantError) as caught:
+                    model.recommend_many(**{name: value})
+                refusals.append(repr(caught.value))
+            assert refusals[0] == refusals[1]
+
+
 def test_bad_arguments_are_named(spark, saved):
     model, _ = saved
-    with pytest.raises(pc.SettingsError, match="whole number"):
-        model.recommend_many(n=0)
-    with pytest.raises(pc.DataError, match="list of ids"):
-        model.recommend_many("100")
     with pytest.raises(pc.DataError, match="must be a Spark DataFrame"):
         model.predict([1])
     with pytest.raises(pc.DataError, match="already has a column called score"):

@@ -10,7 +10,7 @@ from penchant.data.roles import Column
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.memory import require_memory
-from penchant.model.arguments import falls_back, list_length
+from penchant.model.arguments import falls_back, list_length, switch
 from penchant.model.frozen import Model
 from penchant.model.recipe import Recipe
 from penchant.spark.local_model import local_model
@@ -81,7 +81,7 @@ class SparkModel:
             state,
             wanted_ids(state, USERS, users, "users"),
             list_length(n),
-            exclude_seen=bool(exclude_seen),
+            exclude_seen=switch(exclude_seen, "exclude_seen"),
             exclude=wanted_ids(state, ITEMS, exclude, "exclude"),
             candidates=wanted_ids(state, ITEMS, candidates, "candidates"),
             falls_back=falls_back(unknown),

@@ -8,6 +8,7 @@ from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 
 from penchant.errors import DataError, SettingsError
+from penchant.spark.connect import refuse_connect_session
 from penchant.version import __version__
 
 
@@ -24,11 +25,7 @@ def checked_frame(frame: object, name: str) -> DataFrame:
 
 def prepare(session: SparkSession) -> None:
     """Refuse a session whose tasks could not run Penchant."""
-    if type(session).__module__.startswith("pyspark.sql.connect"):
-        raise SettingsError(
-            "penchant.spark needs RDDs, which Spark Connect does not offer. "
-            "Run it with spark-submit, or in a classic session."
-        )
+    refuse_connect_session(session)
     context = session.sparkContext
     if is_local(context) and "PYSPARK_PYTHON" not in os.environ:
         # Spark would take the python3 on the path, which need not be this environment's.
