@@ -8,6 +8,7 @@ import io
 import json
 import math
 import os
+import stat
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -141,15 +142,24 @@ def _read_into(member: IO[bytes], buffer: np.ndarray) -> None:
         block[:] = np.frombuffer(member.read(len(block)), np.uint8, len(block))
 
 
+def open_model_file(path: str | os.PathLike[str]) -> io.BufferedReader:
+    """Open a model file's bytes. A device may never end, and a pipe may never open."""
+    name = os.path.expanduser(path)
+    try:
+        if stat.S_ISREG(os.stat(name).st_mode):
+            return open(name, "rb")
+    except OSError as error:
+        raise ModelFileError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
+    raise ModelFileError(
+        f"Cannot open {name}: it is a folder, pipe or device. Give the name of a model file."
+    )
+
+
 @contextmanager
 def open_archive(place: Place) -> Iterator[Members]:
     """Whatever goes wrong in reading the members comes out as `ModelFileError`."""
     name = "The pickle" if isinstance(place, io.BytesIO) else os.path.expanduser(place)
-    try:  # closed below; only this step means "cannot open"
-        file: IO[bytes] = place if isinstance(place, io.BytesIO) else open(name, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise ModelFileError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
-    with file:
+    with place if isinstance(place, io.BytesIO) else open_model_file(place) as file:
         try:
             if not zipfile.is_zipfile(file):
                 file.seek(0)
