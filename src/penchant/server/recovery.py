@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from penchant.data.ids import Key, key_of
+from penchant.model.archive import open_model_file
 from penchant.model.frozen import Model, load, state_of
 from penchant.model.recipe import predicts_ratings
 from penchant.model.state import ModelState
@@ -216,7 +217,7 @@ def _chunks(store: Store, after: int) -> Iterator[list[Entry]]:
 
 
 def _digest(settings: Settings) -> str:
-    with open(settings.model_file, "rb") as file:
+    with open_model_file(settings.model_file) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
