@@ -23,7 +23,7 @@ def wants_gpu(device: object) -> bool:
 
 
 def find_card() -> "Card":
-    """Once this has returned, the package's modules can be imported."""
+    """Find the GPU, or say why not. After that, the package's modules can be imported."""
     if platform.system() != "Linux":
         raise SettingsError(
             f'device="cuda" needs Triton, which runs on Linux only. Move to Linux, or {USE_CPU}'

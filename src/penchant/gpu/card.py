@@ -30,7 +30,7 @@ class Card:
         return torch.tensor(np.ascontiguousarray(array), device=self.device)
 
     def download(self, tensor: torch.Tensor, into: np.ndarray | None = None) -> np.ndarray:
-        """Waits for the work queued so far."""
+        """Copy a tensor to the host, waiting for the work queued so far."""
         if into is None:
             return tensor.cpu().numpy()
         torch.from_numpy(into).copy_(tensor)
@@ -54,7 +54,10 @@ class Card:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        """Triton launches on the current GPU, which a callback or another thread may have moved."""
+        """Make this the current GPU, and report running out of memory plainly.
+
+        Triton launches on the current GPU, which a callback or another thread may have moved.
+        """
         try:
             with torch.cuda.device(self.device.index if self.device.type == "cuda" else -1):
                 yield
@@ -68,7 +71,7 @@ class Card:
 
 
 def _check_releases() -> None:
-    """An older PyTorch, with the Triton that it pins, may be there without the extra."""
+    """Refuse an old PyTorch or Triton, which may be there without the extra."""
     for package, oldest in _OLDEST_RELEASES.items():
         if tuple(map(int, package.__version__.split(".")[:2])) < oldest:
             raise SettingsError(

@@ -69,7 +69,10 @@ def gram_tiles(
 
 
 def multiply(left: torch.Tensor, right: torch.Tensor, product: torch.Tensor) -> None:
-    """`left` has a multiple of 16 columns. `right` may be a range of a table's columns."""
+    """Write `left @ right` into `product`.
+
+    `left` has a multiple of 16 columns. `right` may be a range of a table's columns.
+    """
     rows, columns = product.shape
     grid = (triton.cdiv(rows, _TILE) * triton.cdiv(columns, _TILE),)
     multiply_tiles[grid](
@@ -78,7 +81,7 @@ def multiply(left: torch.Tensor, right: torch.Tensor, product: torch.Tensor) -> 
 
 
 def rotate(table: torch.Tensor, rotation: torch.Tensor) -> None:
-    """In place, by way of a copy, since several programs read each row."""
+    """Rotate a table in place, by way of a copy, since several programs read each row."""
     for block in table.split(_SCRATCH_FLOATS // table.shape[1]):
         multiply(block.clone(), rotation, block)
 

@@ -23,7 +23,7 @@ _LOW = 2**32 - 1
 
 
 class GpuRanker:
-    """Holds the vectors transposed, in the order of their rows. A vector's column is its place."""
+    """Ranks items on the GPU. It holds their vectors as columns, each at its item's place."""
 
     def __init__(
         self, card: Card, table: np.ndarray, columns: int, rows: np.ndarray | None = None

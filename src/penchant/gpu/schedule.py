@@ -19,7 +19,7 @@ class Schedule(NamedTuple):
 
 
 def schedule(offsets: np.ndarray) -> Schedule:
-    """Rows go by falling length: those of a group end together, and the last to start are quick."""
+    """Order rows by falling length: a group ends together, and the last to start are quick."""
     sizes = np.diff(offsets)
     order = np.argsort(-sizes, kind="stable")
     rows, short_rows = np.split(order, [np.count_nonzero(sizes > LONGEST_WHOLE_ROW)])
@@ -54,7 +54,7 @@ class Tile(NamedTuple):
 
 
 def tile_for(width: int, *, interpreted: bool) -> Tile:
-    """Each thread holds four columns of one row, which is one 16-byte load a pair."""
+    """Choose a tile in which each thread holds four columns of a row: one 16-byte load a pair."""
     columns = 1 << (width - 1).bit_length()
     if interpreted:  # the interpreter's cost is by the operation, whatever its size
         return Tile(32, max(1, 2048 // columns), columns, 1)

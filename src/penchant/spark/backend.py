@@ -51,7 +51,7 @@ class SparkBackend:
     def __init__(
         self, recipe: LeastSquares, blocks: tuple[Shards, Shards], total_power: float
     ) -> None:
-        """`total_power` is the sum of `popularity_powers` over all items."""
+        """Start both tables. `total_power` is the sum of `popularity_powers` over all items."""
         self.recipe = recipe
         self.blocks = blocks
         self.tables = [
@@ -83,7 +83,7 @@ class SparkBackend:
 
 
 def rotated(rows: np.ndarray, rotation: np.ndarray | None) -> np.ndarray:
-    """A copy, aligned as the kernels need it."""
+    """Copy rows, aligned as the kernels need them, and apply any rotation."""
     table = aligned_zeros(*rows.shape)
     table[:] = rows
     if rotation is not None:
@@ -104,7 +104,7 @@ def _start(recipe: LeastSquares, side: int, total_power: float, block: Block) ->
 
 
 class _Parcel:
-    """Arrives as (rows, missing weights).
+    """The rows that one block sends to another. It arrives as (rows, missing weights).
 
     Spark holds many messages before it writes any, so the rows are picked only as it does.
     """

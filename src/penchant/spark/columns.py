@@ -54,7 +54,7 @@ def choose(frame: DataFrame, given: Mapping[str, roles.Column]) -> dict[str, Cho
 
 
 def by_position(frame: DataFrame) -> DataFrame:
-    """With columns c0, c1 and so on, since names may repeat or hold dots."""
+    """Rename the columns c0, c1 and so on, since names may repeat or hold dots."""
     return frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
 
 

@@ -114,7 +114,7 @@ def _keys_of(ids: IdIndex, column: pa.ChunkedArray) -> pa.Array:
 
 
 def merge_users(recipe: Recipe, blocks: int, messages: Iterable[tuple[Any, Any]]) -> UserPairs:
-    """Messages sort into the DataFrame's own order, which settles ties in time."""
+    """Merge a block's events into pairs, in the DataFrame's order, which settles ties in time."""
     received = in_order(messages)
     faults = [each for each in received if isinstance(each, str)]
     if len(set().union(*(each for each in received if isinstance(each, set)))) > 1:

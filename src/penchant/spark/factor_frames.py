@@ -79,7 +79,7 @@ def _lists_of(vectors: np.ndarray) -> pa.ListArray:
 
 
 def lengths_of(lists: pa.ChunkedArray) -> np.ndarray:
-    """A null counts as an empty list."""
+    """Measure each list. A null counts as an empty one."""
     return arrow.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64)
 
 

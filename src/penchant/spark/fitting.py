@@ -83,7 +83,7 @@ def fit(
 
 
 def block_count(asked: int | None, events: int, width: int, cores: int) -> int:
-    """Few blocks shuffle least, so: the fewest that fit in memory and keep the cores busy."""
+    """Choose the fewest blocks that fit in memory and keep the cores busy: few shuffle least."""
     if not events:
         raise DataError("The DataFrame has no events to learn from. Check any filters.")
     if asked is None:

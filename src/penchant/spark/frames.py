@@ -16,12 +16,12 @@ Packer = Callable[[int, Iterator[pa.RecordBatch]], Iterable[Any]]
 
 
 def objects_of(frame: DataFrame, pack: Packer) -> RDD:
-    """What `pack(partition, batches)` yields."""
+    """Turn a DataFrame into an RDD of what `pack(partition, batches)` yields."""
     return frame.mapInArrow(partial(_pickled, pack), _PACKED).rdd.map(_unpickled)
 
 
 def frame_of(session: SparkSession, batches: RDD, schema: StructType) -> DataFrame:
-    """From an RDD of record batches."""
+    """Turn an RDD of record batches into a DataFrame."""
     packed = session.createDataFrame(batches.map(_as_row), _PACKED, verifySchema=False)
     return packed.mapInArrow(_batches, schema)
 

@@ -49,7 +49,7 @@ def restored(key: Column, given: DataType) -> Column:
 
 
 def refuse_lost_digits(frame: DataFrame, column: Column, given: DataType) -> None:
-    """Such a float may have stood for another id, so it must not pass as merely unknown."""
+    """Refuse a float id so large that it may have stood for another id."""
     if isinstance(given, types.FloatType | types.DoubleType):
         lost = (functions.abs(column) >= _exact_below(given)) & ~functions.isnan(column)
         for (first,) in frame.where(lost).select(column).take(1):

@@ -20,7 +20,7 @@ from penchant.spark.training import Facts
 def local_model(
     facts: Facts, users: pa.Table, items: pa.Table, numeric: tuple[bool, bool]
 ) -> Model:
-    """`numeric` says for each side whether its ids were given as numbers."""
+    """Build a `Model` from both tables. `numeric` says whether each side's ids were numbers."""
     require(not any(each.null_count for each in users.columns + items.columns), "it has gaps")
     user_ids, user_rows = _indexed(users["user"], numeric[0])
     item_ids, item_rows = _indexed(items["item"], numeric[1])

@@ -28,7 +28,7 @@ class WantedIds(NamedTuple):
 
 
 def wanted_ids(state: SparkState, side: int, given: Any, name: str) -> WantedIds | None:
-    """From a list, or from a DataFrame's only column or the one with a usual name."""
+    """Read ids from a list, or from a DataFrame's only column or the one with a usual name."""
     if given is None:
         return None
     role = ROLES[side]
@@ -46,7 +46,7 @@ def wanted_ids(state: SparkState, side: int, given: Any, name: str) -> WantedIds
 
 
 def _listed(state: SparkState, side: int, ids: Any, name: str) -> DataFrame:
-    """In the model's own type where that can hold them all, and otherwise as text."""
+    """Put ids in a DataFrame, in the model's own type if that holds them all, or else as text."""
     kind = state.shape.id_types[side]
     if isinstance(kind, types.NumericType | types.StringType):
         keys = [key_of(each) for each in ids]

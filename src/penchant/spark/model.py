@@ -37,7 +37,7 @@ class SparkModel:
 
     @property
     def recipe(self) -> Recipe:
-        """With the settings that were left to the data filled in."""
+        """The settings used, with those left to the data filled in."""
         return self._state.facts.recipe
 
     @property
@@ -100,7 +100,7 @@ class SparkModel:
         return predictions(self._state, pairs, user, item, falls_back(unknown))
 
     def to_local(self) -> Model:
-        """An ordinary model, for `penchant serve`. The factors and pairs must fit on the driver."""
+        """Gather an ordinary model, for `penchant serve`. It must fit on the driver."""
         state, facts = self._state, self._state.facts
         require_memory(
             12 * RowLayout.of(facts.recipe).width * (facts.users + facts.items) + 80 * facts.pairs,

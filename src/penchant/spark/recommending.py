@@ -113,7 +113,7 @@ def tables_of(most_rows: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.
 def best_lists(
     facts: Facts, n: int, pieces: int, meetings: Iterable[tuple[Piece, Piece]]
 ) -> Iterator[pa.RecordBatch]:
-    """Each piece of users meets all `pieces` of the catalogue, in any order."""
+    """Rank for each piece of users, which meets all `pieces` of the catalogue in any order."""
     open_lists: dict[tuple[int, int], _Lists] = {}
     for users, items in meetings:
         if users.place not in open_lists:

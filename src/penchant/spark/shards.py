@@ -25,7 +25,7 @@ class Inbox:
     """For each block, the (sender, message) pairs sent to it, in no particular order."""
 
     def __init__(self, addressed: RDD, count: int, kept: set["Shards"] | None = None) -> None:
-        """`addressed` holds (block, (sender, message))."""
+        """Shuffle messages to their blocks. `addressed` holds (block, (sender, message))."""
         self.count = count
         self.kept = set() if kept is None else kept
         self.rdd = _detached(addressed.partitionBy(count, _block_number))
@@ -44,7 +44,7 @@ class Shards:
     def map(
         self, work: Callable[..., Any], *others: "Shards", inbox: Inbox | None = None
     ) -> "Shards":
-        """`work(own value, the others' values, messages)` for each block. Only messages move."""
+        """Run `work(own value, the others' values, messages)` on each block. Only messages move."""
         return _mapped(work, [self, *others], inbox)
 
     def stream(self, work: Callable[..., Iterable], *others: "Shards") -> RDD:
@@ -53,7 +53,7 @@ class Shards:
         return self.map(work, *others).rdd.flatMap(iter)
 
     def send(self, address: Callable[[Any], Iterable[tuple[int, Any]]]) -> Inbox:
-        """`address(value)` yields (block, message)."""
+        """Send messages between blocks. `address(value)` yields (block, message)."""
         return Inbox(
             self.rdd.mapPartitionsWithIndex(partial(_sent, address)), self.count, self.kept
         )
@@ -102,7 +102,7 @@ def in_order(messages: Iterable[tuple[Any, Any]]) -> list[Any]:
 
 
 def task_workers() -> Workers:
-    """As many threads as `spark.task.cpus` grants."""
+    """Make as many threads as `spark.task.cpus` grants."""
     task = TaskContext.get()
     return Workers(1 if task is None else max(int(task.cpus()), 1))
 
@@ -155,7 +155,7 @@ def _sent(address: Callable[[Any], Iterable], sender: int, values: Iterable) -> 
 
 
 def _freeze_modules() -> None:
-    """Spark collects garbage after each task; walking Numba's objects would outlast the task."""
+    """Keep loaded modules out of Spark's garbage collection, which would outlast the task."""
     global _modules_frozen
     if len(sys.modules) != _modules_frozen:
         _modules_frozen = len(sys.modules)

@@ -65,7 +65,7 @@ def train(
     on_epoch: Callable[[Epoch], object] | None = None,
     progress: bool | None = None,
 ) -> Trained:
-    """Whatever happens, nothing stays cached but what is returned."""
+    """Fit a model. Whatever happens, nothing stays cached but what is returned."""
     spared: tuple[Shards, ...] = ()
     try:
         trained = _train(events, recipe, on_epoch, progress)

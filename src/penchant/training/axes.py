@@ -10,7 +10,10 @@ from penchant.training.training_set import TrainingSet
 
 @dataclass(frozen=True)
 class Axis:
-    """`reach` and `step` are multiples on a logarithmic axis, and amounts on a linear one."""
+    """One setting that tuning varies, and how far.
+
+    `reach` and `step` are multiples on a logarithmic axis, and amounts on a linear one.
+    """
 
     reach: float  # how far from the start the wide search looks; 0 leaves the axis to the steps
     step: float

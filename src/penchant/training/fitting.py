@@ -83,7 +83,7 @@ def train(
     on_epoch: Callable[[Epoch], object] | None = None,
     progress: bool | None = None,
 ) -> Model:
-    """`fit`, from pairs that are already merged. The model shares `data` and does not copy it."""
+    """Train on pairs that are already merged. The model shares `data` and does not copy it."""
     check_learnable(data, recipe)
     best: Model | None = None
     best_score = -math.inf

@@ -14,7 +14,7 @@ from penchant.training.training_set import TrainingSet
 
 
 class Trainer(EpochRunner, Protocol):
-    """A family's class is called with the arguments of `make_trainer`."""
+    """Trains one model. A family's class is called with the arguments of `make_trainer`."""
 
     def scorer(self, *, copy: bool) -> Scorer:
         """The parameters after a final epoch. With `copy`, further epochs leave them alone."""

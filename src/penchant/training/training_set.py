@@ -101,7 +101,7 @@ def audience_of(pairs: Pairs, recipe: Recipe, items: int) -> np.ndarray:
 
 
 def _check_described(users: IdIndex, attributes: dict[Key, Attributes]) -> None:
-    """Attribute values are learned from the ratings of those who have them."""
+    """Refuse attributes that no rater has, since their values are learned from ratings."""
     if not any(attributes.get(key_of(user)) for user in users.values):
         raise DataError(
             "attributes=True has nothing to learn from: no user with a rating has an attribute. "
@@ -111,7 +111,7 @@ def _check_described(users: IdIndex, attributes: dict[Key, Attributes]) -> None:
 
 
 def _attributes_by_user(table: AttributeTable) -> dict[Key, Attributes]:
-    """Users with the same attributes share one mapping."""
+    """Map each user to their attributes. Users with the same ones share one mapping."""
     shared: dict[tuple, Attributes] = {}
     by_user = {}
     for user, *cells in zip(table.users.values.tolist(), *table.columns.values(), strict=True):

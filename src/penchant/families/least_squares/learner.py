@@ -66,7 +66,10 @@ class LeastSquaresLearner(Learner):
     def _gram(
         self, start: ModelState, side: int, table: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """The carried matrix has the rounding of past updates, which the next one depends on."""
+        """Compute a side's Gram matrix, or take the one that a snapshot carries.
+
+        The carried matrix has the rounding of past updates, which the next one depends on.
+        """
         width = table.shape[1]
         if not self._settings.has_gram:
             return aligned_zeros(width, width, dtype=np.float64)

@@ -23,7 +23,7 @@ Sparse = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 def both_sides(
     data: TrainingSet, recipe: LeastSquares, calibration: Calibration, workers: Workers
 ) -> tuple[RowProblems, RowProblems]:
-    """The users' problems and the items'."""
+    """Lay out the users' row problems and the items'."""
     by_user = _observed_by_user(data, recipe, calibration, workers)
     by_item = _transposed(by_user, len(data.items), workers)
     frequencies = np.diff(by_item[0])

@@ -44,7 +44,7 @@ class RowLayout:
         return self.bias(1 - side)
 
     def blank_rows(self, side: int, count: int) -> np.ndarray:
-        """Rows about which nothing is known."""
+        """Make rows for users or items about which nothing is known."""
         table = aligned_zeros(count, self.width)
         if self.biases:
             table[:, self.fixed(side)] = 1

@@ -56,7 +56,7 @@ class LeastSquaresTrainer(Alternation):
         super().__init__(self.tables, recipe.solver, warm_start=start is not None)
 
     def scorer(self, *, copy: bool) -> LeastSquaresScorer:
-        """With `copy`, further epochs leave the result alone."""
+        """Make a scorer of the parameters. With `copy`, further epochs leave it alone."""
         users, items = (aligned_copy(table) if copy else table for table in self.tables.tables())
         return LeastSquaresScorer(
             self.recipe, self.calibration, users, items, self.warm_users, self.missing
@@ -66,7 +66,10 @@ class LeastSquaresTrainer(Alternation):
 def _copy_rows(
     table: np.ndarray, ids: IdIndex, trained: np.ndarray, trained_ids: IdIndex, layout: RowLayout
 ) -> None:
-    """Rows that were cold keep their random start: from zero, a new block could never move."""
+    """Copy a trained model's rows into the starting ones, matched by id.
+
+    Rows that were cold keep their random start: from zero, a new block could never move.
+    """
     sources = trained_ids.rows(ids.values)
     rows = np.flatnonzero(sources >= 0)
     rows = rows[np.count_nonzero(trained[:, : layout.factors], axis=1)[sources[rows]] > 0]

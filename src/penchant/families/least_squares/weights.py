@@ -32,7 +32,7 @@ def resolved(recipe: LeastSquares, *, items: int, typical: float | None) -> Leas
 
 
 def resolved_for(recipe: LeastSquares, pairs: Pairs, items: int) -> LeastSquares:
-    """`resolved`, where the pairs are all at hand."""
+    """Fill in the settings that were left to the data, from pairs that are all at hand."""
     typical = _typical_value(pairs) if needs_typical_value(recipe) else None
     return resolved(recipe, items=items, typical=typical)
 

@@ -33,7 +33,7 @@ class Blocks:
         width: int,
         workers: Workers,
     ) -> None:
-        """`by_user` is laid out as `offsets` says, and its `users` column is not read."""
+        """Cut the ratings into blocks. `by_user` follows `offsets`; its `users` is not read."""
         self.workers = workers
         self.groups = groups = group_count(len(by_user.items), width)
         item_cuts = _even_cuts(offsets_of(item_counts), groups)

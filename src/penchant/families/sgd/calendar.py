@@ -34,6 +34,6 @@ class Calendar(NamedTuple):
         return self.first + (ends[:-1] + ends[1:] - 1) // 2
 
     def drift(self, days: np.ndarray, mean_days: np.ndarray) -> np.ndarray:
-        """Koren's `dev_u(t)`."""
+        """Measure how far each day is from its user's mean day: Koren's `dev_u(t)`."""
         gaps = days.clip(*self) - mean_days
         return (np.sign(gaps) * np.abs(gaps) ** _DRIFT_EXPONENT).astype(np.float32)

@@ -18,7 +18,7 @@ _NO_KEYS = np.empty(0, np.int64)
 
 
 class FeatureTerms:
-    """Rows are numbered as in `Features`, and a user's tag is their row plus 1."""
+    """Trains the shared vectors, in the rows of `Features`. A user's tag is their row plus 1."""
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ def _rows_of_tags(tags: np.ndarray, start: ModelState, users: IdIndex) -> np.nda
 
 
 def _distinct(keys: np.ndarray) -> np.ndarray:
-    """`np.unique` would hash them, which is several times slower."""
+    """Sort the keys and drop repeats. `np.unique` hashes, which is several times slower."""
     keys = np.sort(keys)
     return keys[np.diff(keys, prepend=-1) > 0]
 

@@ -74,7 +74,7 @@ class SgdLearner(Learner):
             self._refresh_user(row)
 
     def drop_unheld_values(self) -> None:
-        """Each keeps its place, under a bin number that nothing falls in."""
+        """Erase the values that no user has. Each keeps its place, under an unused bin number."""
         features = self.scorer.features
         if features is not None and self._some_unheld:
             values = [
@@ -103,7 +103,7 @@ class SgdLearner(Learner):
         _soundly(changed, scorer.refresh_user, row, rows.history.of(row), attributes)
 
     def _wake(self, user: int, item: int) -> None:
-        """Two rows that are both zero could never move, so the item takes its starting values."""
+        """Give the item its starting values if both rows are zero, as neither could move."""
         scorer, recipe = self.scorer, self.scorer.recipe
         vectors = scorer.item_vectors[item : item + 1]
         if not vectors[:, : recipe.factors].any() and not scorer.user_vectors[user].any():

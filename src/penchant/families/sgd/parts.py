@@ -27,7 +27,7 @@ def keys_of(tags: np.ndarray, numbers: np.ndarray) -> np.ndarray:
 
 
 def split_keys(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tags and the numbers."""
+    """Split keys into their tags and their numbers."""
     return keys >> 32, keys & (2**32 - 1)
 
 
@@ -55,7 +55,7 @@ class Features:
         return np.array(self.vocabulary.places_of(attributes), np.int32) + 1 + len(self.items)
 
     def arrays(self, tags: np.ndarray, factors: int) -> dict[str, np.ndarray]:
-        """Without what belonged to users who have been removed."""
+        """List the arrays to save, without what belonged to users who have been removed."""
         return {
             "features.vectors": self.vectors[:, :factors],
             **pack_ids("features.items", self.items.values),
@@ -103,7 +103,7 @@ class UserDays:
         return within[found], places[found]
 
     def arrays(self, tags: np.ndarray, factors: int) -> dict[str, np.ndarray]:
-        """Without what belonged to users who have been removed."""
+        """List the arrays to save, without what belonged to users who have been removed."""
         kept = np.isin(split_keys(self.keys)[0], tags)
         arrays = {"visits.span": np.array(self.calendar, np.int64), "visits.keys": self.keys[kept]}
         if self.biases is not None:

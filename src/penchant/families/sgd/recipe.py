@@ -92,7 +92,7 @@ _FORGETTING = 4.3
 
 
 def rate_at(recipe: ExplicitSGD, epoch: int) -> float:
-    """Large steps first find the shape of the factors; small ones then settle them."""
+    """Give an epoch's rate: large steps find the factors' shape, and small ones settle them."""
     return recipe.learning_rate * (1 - (epoch - 1) / recipe.epochs)
 
 

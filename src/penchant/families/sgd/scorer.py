@@ -28,7 +28,7 @@ ITEM_TABLES = ("item_vectors", "feature_rows")
 
 
 def item_columns(recipe: ExplicitSGD) -> int:
-    """An item's row is `q_i`, then `b_i`, then with `temporal` the bias of each time bin."""
+    """Count an item's columns: `q_i`, `b_i`, and with `temporal` each time bin's bias."""
     return recipe.factors + 1 + BINS * recipe.temporal
 
 
@@ -45,7 +45,7 @@ class Shared(NamedTuple):
 
 @dataclass(eq=False)
 class SgdScorer(Scorer):
-    """In standardised units. A table that the recipe does not use is None.
+    """Scores with SGD's tables, in standardised units. One that the recipe does not use is None.
 
     In each of `USER_TABLES` and `ITEM_TABLES`, a row of zeros is one about which nothing is known.
     """
@@ -76,7 +76,7 @@ class SgdScorer(Scorer):
         return self._as_queries(vectors, offsets)
 
     def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
-        """A visitor's pairs of weight 0 are items without a rating, and count as history."""
+        """Solve a visitor's query. Pairs of weight 0 have no rating, and count as history."""
         pairs = asker.pairs
         shared = self._shared(-1, pairs, asker.attributes)
         if not observed(pairs, self.recipe).any() and not shared.total().any():
@@ -109,7 +109,7 @@ class SgdScorer(Scorer):
         self.item_vectors[row, :free] = solved
 
     def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
-        """`p_u` is split among the ratings as its refresh would be; the rest is the remainder."""
+        """Split `p_u` among the ratings as its refresh would; the rest is the remainder."""
         recipe, scale, factors = self.recipe, self.calibration.scale, self.recipe.factors
         row, pairs = asker.row, asker.pairs[observed(asker.pairs, recipe)]
         shared = self._shared(row, pairs, asker.attributes)
@@ -230,7 +230,7 @@ class SgdScorer(Scorer):
         return items[:, :factors], weights, targets - offsets - np.vecdot(held, items)
 
     def _solve_user(self, row: int, pairs: Pairs, shared: Shared) -> tuple[np.ndarray, float]:
-        """The user's whole vector, and their bias."""
+        """Solve the user's whole vector, and their bias."""
         factors = self.recipe.factors
         vectors, weights, targets = self._user_problem(row, pairs, shared)
         if self.recipe.biases:
@@ -240,7 +240,7 @@ class SgdScorer(Scorer):
         return solved[:factors] + shared.total(), float(solved[factors:].sum())
 
     def _penalties(self, side: str, count: Any) -> np.ndarray:
-        """On the factors and then any bias of a row with `count` ratings."""
+        """Give the penalties on the factors, then any bias, of a row with `count` ratings."""
         recipe = self.recipe
         penalties = np.full(recipe.factors + recipe.biases, FACTOR_CAUTION)
         penalties += count * penalty_of(recipe, f"{side}_factors")

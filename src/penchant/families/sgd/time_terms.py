@@ -16,7 +16,10 @@ Counted = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 class TimeTerms:
-    """A visit is a user and a day on which they rated. A user's tag is their row plus 1."""
+    """Trains the terms that change with time.
+
+    A visit is a user and a day on which they rated. A user's tag is their row plus 1.
+    """
 
     def __init__(self, rated: History, items: int, recipe: ExplicitSGD) -> None:
         assert rated.pairs.times is not None
@@ -61,7 +64,7 @@ class TimeTerms:
     def copy_from(
         self, trained: SgdScorer, users: np.ndarray, items: np.ndarray, kept: float
     ) -> None:
-        """`users` and `items` hold each row's place in `trained`, or -1."""
+        """Copy trained terms. `users` and `items` hold each row's place in `trained`, or -1."""
         if trained.visits is None:
             return
         visitors, days = self._visitors()

@@ -89,7 +89,7 @@ class SgdTrainer:
         self.blocks = Blocks(rated.offsets, by_user, item_counts, padded(recipe.factors), workers)
 
     def run_epoch(self, epoch: int, *, final: bool) -> float:
-        """The loss takes each error as it was met, and the penalties as the epoch leaves them."""
+        """Train an epoch. The loss takes errors as they were met, and penalties as they end."""
         rate = rate_at(self.recipe, epoch)
         shifts = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.blocks.groups)
         loss = self._descend(rate, shifts.tolist())
@@ -102,7 +102,7 @@ class SgdTrainer:
         return loss if size < _RUNAWAY * self.blank_loss else math.inf
 
     def scorer(self, *, copy: bool) -> SgdScorer:
-        """With `copy`, further epochs leave the result alone."""
+        """Make a scorer of the parameters. With `copy`, further epochs leave it alone."""
         users, items, user_biases, item_biases = self.core
         factors, warm = self.recipe.factors, self.counted["user_factors"][1] > 0
         item_vectors = aligned_zeros(len(items), padded(item_columns(self.recipe)))
@@ -179,7 +179,10 @@ class SgdTrainer:
         return table
 
     def _copy_from(self, start: ModelState, data: TrainingSet) -> None:
-        """Rows that were cold keep their random start: from zero, a new block could never move."""
+        """Copy a trained model's rows into the starting ones, matched by id.
+
+        Rows that were cold keep their random start: from zero, a new block could never move.
+        """
         trained, core, factors = start.scorer, self.core, self.recipe.factors
         assert isinstance(trained, SgdScorer)
         users, items = start.users.rows(data.users.values), start.items.rows(data.items.values)
@@ -215,7 +218,10 @@ class SgdTrainer:
 
 
 def _mean_direction(vectors: np.ndarray) -> np.ndarray:
-    """With no biases, this one carries the mean rating, which a few epochs could not relearn."""
+    """Find the direction of the mean vector.
+
+    With no biases, this one carries the mean rating, which a few epochs could not relearn.
+    """
     total = vectors.sum(axis=0, dtype=np.float64)
     return (total / (np.linalg.norm(total) or 1)).astype(np.float32)
 
@@ -234,7 +240,7 @@ def _learned(sources: np.ndarray, trained: np.ndarray, counts: np.ndarray) -> np
 
 
 def _rated(history: History, recipe: ExplicitSGD) -> History:
-    """Without the pairs that were only seen."""
+    """Leave out the pairs that were only seen, and not rated."""
     if history.pairs.weights is None or (kept := observed(history.pairs, recipe)).all():
         return history
     offsets = history.offsets - np.flatnonzero(~kept).searchsorted(history.offsets)

@@ -23,7 +23,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, users: Iterable[Mapping[str, str]]) -> "Vocabulary":
-        """Bins hold about equally many users. Text in a column of numbers stays a value."""
+        """List the values, with numbers in bins of about equally many users. Text stays text."""
         cells = Counter(cell for attributes in users for cell in attributes.items())
         numbers: dict[str, Counter[float]] = defaultdict(Counter)
         for (name, text), count in cells.items():
@@ -41,7 +41,7 @@ class Vocabulary:
         return {value: place for place, value in enumerate(self.values)}
 
     def places_of(self, attributes: Mapping[str, str]) -> list[int]:
-        """Values that no trained user had are left out."""
+        """Find each value's place, leaving out those that no trained user had."""
         values = (_value(name, text, self.edges) for name, text in attributes.items())
         return sorted(self.places[value] for value in values if value in self.places)
 
