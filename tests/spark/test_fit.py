@@ -29,6 +29,16 @@ def test_it_gives_the_local_fit(spark, name, blocks):
     assert_same_data(found, local)
 
 
+def test_a_mistyped_date_ages_nothing_as_in_a_local_fit(spark):
+    recipe = replace(RECIPES["eals-coordinate"], epochs=1)
+    columns = shop(recipe)
+    columns["time"][0] += np.timedelta64(70_000, "D")
+    found = pc.spark.fit(frame(spark, columns), recipe, blocks=2).to_local()
+    local = pc.fit(pc.read(columns), recipe)
+    assert found._state.scorer.calibration == local._state.scorer.calibration
+    assert local._state.scorer.calibration.newest < local._state.trained_until
+
+
 @pytest.mark.parametrize("reliable", [False, True])
 def test_lineage_is_cut_and_old_epochs_are_released(spark, tmp_path, reliable):
     context, held = spark.sparkContext, []

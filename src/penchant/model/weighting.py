@@ -6,18 +6,21 @@ import numpy as np
 
 from penchant.data.pairs import Pairs, decay_rate
 from penchant.kernels import events
+from penchant.model.present import latest_times, present_of
 from penchant.model.recipe import Recipe, predicts_ratings, traits_of
 from penchant.parallel import Workers, spans
+from penchant.tables.dates import MICROSECONDS_A_DAY
 
 _FORMS = {"binary": events.BINARY, "linear": events.LINEAR, "log": events.LOG}
 _BLOCK = 2**17  # pairs handled at once, which bounds the float64 copies
+HARMLESS_AGE = 0.25  # half-lives by which any late event may age the others
 
 
 @dataclass(frozen=True)
 class Calibration:
     """What weighing a pair needs to know about the training data as a whole."""
 
-    newest: int = 0  # the newest training time
+    newest: int = 0  # the time from which ages are counted
     # The rest describe ratings, and keep these values for the implicit recipes.
     mean: float = 0.0
     centre: float = 0.0  # the mean with biases, otherwise 0
@@ -76,8 +79,22 @@ def endorsed(pairs: Pairs, recipe: Recipe) -> np.ndarray:
     return observed(pairs, recipe) if predicts_ratings(recipe) else pairs.values > 0
 
 
+def decaying_times(pairs: Pairs, recipe: Recipe) -> np.ndarray:
+    """The times of the pairs that a half-life fades: none if the recipe has no half-life."""
+    if recipe.half_life_days is None or pairs.times is None:
+        return np.empty(0, np.int64)
+    return pairs.times if pairs.weights is None else pairs.times[pairs.weights > 0]
+
+
+def age_origin(recipe: Recipe, latest: np.ndarray, count: int, newest: int | None) -> int:
+    """The time to count ages from, given the `latest_times` of `count` decaying times."""
+    slack = HARMLESS_AGE * (recipe.half_life_days or 0) * MICROSECONDS_A_DAY
+    return present_of(latest, count, newest or 0, slack)
+
+
 def calibrate(pairs: Pairs, recipe: Recipe, newest: int | None, workers: Workers) -> Calibration:
-    plain = Calibration(newest=newest or 0)
+    times = decaying_times(pairs, recipe)
+    plain = Calibration(age_origin(recipe, latest_times(times), len(times), newest))
     if not predicts_ratings(recipe):
         return plain
     rule, parts = rule_of(recipe, plain), spans(len(pairs), _BLOCK)

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.model.present import latest_times
 from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.model.weighting import (
     Calibration,
+    age_origin,
+    decaying_times,
     endorsed,
     rating_calibration,
     rating_moments,
@@ -50,7 +53,19 @@ def _add_counts(a: Census, b: Census) -> Census:
     )
 
 
+def _latest(recipe: Recipe, block: UserPairs) -> tuple[np.ndarray, int]:
+    times = decaying_times(block.history.pairs, recipe)
+    return latest_times(times), len(times)
+
+
+def _pool_latest(a: tuple[np.ndarray, int], b: tuple[np.ndarray, int]) -> tuple[np.ndarray, int]:
+    return latest_times(np.concatenate([a[0], b[0]])), a[1] + b[1]
+
+
 def calibrate(pairs: Shards, recipe: Recipe, newest: int | None) -> Calibration:
+    if recipe.half_life_days is not None:
+        latest, count = pairs.reduce(partial(_latest, recipe), _pool_latest)
+        newest = age_origin(recipe, latest, count, newest)
     plain = Calibration(newest=newest or 0)
     if not predicts_ratings(recipe):
         return plain

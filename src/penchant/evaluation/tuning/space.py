@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from penchant.memory import available_bytes
+from penchant.model.present import usual_span
 from penchant.model.recipe import Recipe, predicts_ratings, specs_of
 from penchant.model.registry import family_of
 from penchant.model.weighting import Calibration, rule_of, terms_of
@@ -35,8 +36,9 @@ class Space:
         pairs = data.history.pairs
         tunable: Tunable = family_of(recipe).load("tuning")
         self._base, own_axes = tunable(recipe, data)
+        oldest, newest = (0, 0) if pairs.times is None else usual_span(pairs.times)
         self._sample = pairs[np.arange(0, len(pairs), -(-len(pairs) // _SAMPLED_PAIRS))]
-        self._calibration = Calibration(newest=data.newest or 0)
+        self._calibration = Calibration(newest=newest)
         self._row_length = len(pairs) / math.sqrt(len(data.users) * len(data.items))
 
         affordable = available_bytes() // (_BYTES_A_FACTOR * (len(data.users) + len(data.items)))
@@ -47,7 +49,7 @@ class Space:
             "epochs": Axis(0, 2, max(recipe.epochs // 2, 1), 4 * recipe.epochs),
         }
         start = {name: getattr(self._base, name) for name in axes}
-        if decays and pairs.times is not None and (span := int(np.ptp(pairs.times))):
+        if decays and (span := newest - oldest):
             endless = max(4 * span / MICROSECONDS_A_DAY, 2 * (recipe.half_life_days or 0))
             axes["half_life_days"] = Axis(128, 4, endless / 2**14, endless)
             start["half_life_days"] = recipe.half_life_days or endless

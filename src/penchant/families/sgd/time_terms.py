@@ -10,6 +10,7 @@ from penchant.families.sgd.scorer import SgdScorer
 from penchant.kernels.arrays import aligned_zeros, padded
 from penchant.kernels.descent import Temporal
 from penchant.memory import require_memory
+from penchant.model.present import usual_span
 
 Counted = dict[str, tuple[np.ndarray, np.ndarray]]
 """By term: its table, and how many ratings use each row."""
@@ -23,9 +24,9 @@ class TimeTerms:
 
     def __init__(self, rated: History, items: int, recipe: ExplicitSGD) -> None:
         assert rated.pairs.times is not None
-        days, owners = days_of(rated.pairs.times), rated.user_rows()
+        self.calendar = Calendar(*days_of(np.array(usual_span(rated.pairs.times))).tolist())
+        days, owners = days_of(rated.pairs.times).clip(*self.calendar), rated.user_rows()
         counts, width = np.diff(rated.offsets).astype(np.float64), padded(recipe.factors)
-        self.calendar = Calendar(int(days.min()), int(days.max()))
         keys = keys_of(owners + 1, days - self.calendar.first)
         self.keys, visits = np.unique(keys, return_inverse=True)
         self.rating_visits = visits.astype(np.int32)
