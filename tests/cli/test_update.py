@@ -71,3 +71,21 @@ def test_a_mistake_writes_nothing(penchant, shop, events, output, content, flags
 
 def test_it_will_not_write_over_the_events(penchant, shop, events):
     assert "replace an input" in penchant("update", shop, events, "-o", events).err
+
+
+def test_a_stray_rating_is_named_and_nothing_is_written(penchant, examples, events, output):
+    penchant("fit", examples / "ratings.csv", "--model=als", "--factors=4", "-o", output)
+    before = output.read_bytes()
+    events.write_text("user,item,rating\nzoe,TEA-01,4\nzoe,TEA-02,45\n")
+    outcome = penchant("update", output, events, "-o", output)
+    assert (outcome.code, output.read_bytes()) == (1, before)
+    assert "the item 'TEA-02': The rating 45 is far outside" in " ".join(outcome.err.split())
+
+
+def test_a_refit_that_fades_writes_nothing(penchant, examples, events, output):
+    penchant("fit", examples / "orders.csv", "--half-life-days=30", "-o", output)
+    before = output.read_bytes()
+    events.write_text("user,item,time\n" + "".join(f"{n},TEA-01,2042-01-01\n" for n in range(400)))
+    outcome = penchant("update", output, events, "-o", output, "--refit")
+    assert (outcome.code, output.read_bytes()) == (1, before)
+    assert "The refit was given up" in outcome.err

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import penchant as pc
 from penchant.families.least_squares.learner import SWEEPS
+from penchant.families.sgd.learner import LARGE_RATER
 from penchant.kernels.ledger import GROWTH, LARGE_ITEM, LARGE_USER
 from penchant.model.recipe import predicts_ratings
 from tests.contract.subjects import ITEMS, RECIPES, START, USERS, lighter, shop, shop_columns
@@ -212,7 +213,8 @@ def test_a_new_item_takes_the_history_vector_that_a_separate_log_trained():
 @pytest.mark.parametrize("recipe", [pc.EALS(factors=4), pc.ExplicitSGD(factors=4)], ids=repr)
 @pytest.mark.parametrize("side", ["item", "user"])
 def test_a_large_row_waits_until_it_has_grown(recipe, side):
-    size = 2 * LARGE_ITEM if side == "item" else LARGE_USER + GROWTH
+    large_user = LARGE_RATER if predicts_ratings(recipe) else LARGE_USER
+    size = 2 * LARGE_ITEM if side == "item" else large_user + GROWTH
     many, one = np.arange(size + 200), np.zeros(size + 200, int)
     users, items = (many, one) if side == "item" else (one, many)
     data = pc.read({"user": users[:size], "item": items[:size], "value": 1 + many[:size] % 5})
@@ -232,6 +234,8 @@ def test_a_large_row_waits_until_it_has_grown(recipe, side):
 def test_the_largest_events_leave_a_finite_model_that_loads(name, tmp_path):
     live = pc.OnlineModel(trained(name), new_event_weight=1e6)
     events = stream(60) | {"values": [1e12, -1e12, 3] * 20, "weights": [1e6, 1e6, 1e-30, 1] * 15}
+    if predicts_ratings(RECIPES[name]):
+        events["values"] = [6, 0, 3] * 20
     live.update(**events)
     live.save(tmp_path / "model.penchant")
     again = pc.OnlineModel(pc.load(tmp_path / "model.penchant"))
@@ -245,6 +249,7 @@ def test_the_largest_events_leave_a_finite_model_that_loads(name, tmp_path):
 @pytest.mark.parametrize("name", ["als", "sgd"])
 def test_an_update_out_of_range_is_rolled_back(name):
     live = pc.OnlineModel(trained(name))
+    live._state.scale, live._checker = None, replace(live._checker, scale=None)
     live.update([USERS[0]], ["sku-39"], values=[1e12])
     assert (live.user_factors == trained(name).user_factors).all()
     assert (live.item_factors == trained(name).item_factors).all()

@@ -12,7 +12,7 @@ from penchant.cli.data_options import EventOptions, SideTables
 from penchant.cli.model_options import ModelFile
 from penchant.cli.output import check_destination
 from penchant.cli.terminal import counted, note
-from penchant.errors import SettingsError
+from penchant.errors import DataError, SettingsError
 from penchant.model.recipe import traits_of
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def update(
     check_destination(output, sources=[*files, *tables.files])
 
     from penchant.data.interactions import log_of
+    from penchant.online.checking import BadEvent
     from penchant.online.hosted import HostedModel
     from penchant.online.model import NEW_EVENT_WEIGHT
     from penchant.parallel import spans
@@ -63,7 +64,14 @@ def update(
     _check_tables(tables, state)
     data = events.read(files, known_event_values=state.event_values)
     log = log_of(tables.added_to(data, events))
-    batch = live.check_log(log)
+    try:
+        batch = live.check_scale(live.check_log(log))
+    except BadEvent as bad:
+        user, item = log.users.take(log.user_rows), log.items.take(log.item_rows)
+        raise DataError(
+            f"Event {bad.position + 1:,}, of the user {user.item(bad.position)!r:.80} and the "
+            f"item {item.item(bad.position)!r:.80}: {bad.problem}"
+        ) from None
     _note_doubts(log, state)
 
     started = time.perf_counter()

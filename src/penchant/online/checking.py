@@ -11,6 +11,7 @@ from penchant.data.log import EventLog
 from penchant.errors import DataError
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.model.arguments import same_length
+from penchant.online.rating_scale import RatingScale
 from penchant.tables.cells import (
     BadCell,
     Cells,
@@ -33,7 +34,7 @@ _NEEDS_RATING = "This model predicts ratings, so each event needs a value."
 class BadEvent(DataError):
     def __init__(self, position: int, problem: str) -> None:
         super().__init__(f"events[{position}]: {problem}")
-        self.position = position
+        self.position, self.problem = position, problem
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Checker:
     needs_values: bool
     event_values: Mapping[str, float]
     dated: bool  # the model's times are real dates, so 20240131 is one too and not a count
+    scale: RatingScale | None
 
     def columns(
         self, users: Any, items: Any, values: Any, events: Any, weights: Any, times: Any
@@ -80,9 +82,11 @@ class Checker:
                 refuse_faults(cells, faults, f"{role}s")
                 same_length(users, "users", found[role], f"{role}s")
         values = found.get("value", found.get("event"))
-        return self._filled(users, items, values, found.get("weight"), found.get("time"))
+        batch = self._filled(users, items, values, found.get("weight"), found.get("time"))
+        return self.on_scale(batch)
 
     def log(self, log: EventLog) -> CheckedEvents:
+        """This leaves `on_scale` to the caller, since a replay must take the data as it is."""
         users, items = log.users.take(log.user_rows), log.items.take(log.item_rows)
         return self._filled(users, items, log.values, log.weights, log.times)
 
@@ -107,6 +111,13 @@ class Checker:
                     problems.append((places[row], problem))
         if problems:
             raise BadEvent(*min(problems))
+        return self.on_scale(batch)
+
+    def on_scale(self, batch: CheckedEvents) -> CheckedEvents:
+        """Raises `BadEvent` for the first rating that is far off the model's scale."""
+        if self.scale and (strays := self.scale.strays(batch.values, batch.weights)).any():
+            first = int(strays.argmax())
+            raise BadEvent(first, self.scale.problem(batch.values[first]))
         return batch
 
     @staticmethod

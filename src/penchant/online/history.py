@@ -8,7 +8,6 @@ from penchant.kernels.events import Rule
 from penchant.kernels.ledger import (
     HEAD,
     LARGE_ITEM,
-    LARGE_USER,
     PAIR,
     TERM,
     Gathered,
@@ -114,8 +113,8 @@ class GrowingHistory:
         part = slice(heads["start"][row], heads["start"][row] + self.size(row))
         return keys[part][entries["w"][part] > 0]
 
-    def user_is_due(self, row: int) -> bool:
-        return take_turn(self.by_user.lists.heads, row, LARGE_USER)
+    def user_is_due(self, row: int, large: int) -> bool:
+        return take_turn(self.by_user.lists.heads, row, large)
 
     def item_is_due(self, row: int) -> bool:
         return take_turn(self.by_item.lists.heads, row, LARGE_ITEM)

@@ -31,6 +31,10 @@ class HostedModel(OnlineModel):
     def check_log(self, log: EventLog) -> CheckedEvents:
         return self._checker.log(log)
 
+    def check_scale(self, batch: CheckedEvents) -> CheckedEvents:
+        """Raises `BadEvent` for a rating far off the scale, which `check_log` lets through."""
+        return self._checker.on_scale(batch)
+
     @contextmanager
     def reading(self) -> Iterator[LiveState]:
         """The state, which does not change meanwhile."""

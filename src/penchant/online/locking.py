@@ -8,16 +8,23 @@ class SharedLock:
     """Readers and the writer take turns: `with lock.reading:` and `with lock.writing:`.
 
     A waiting writer holds back new readers, and those all go before the next write. Reading is
-    re-entrant. Writers must queue for some other lock first. Ctrl-C waits for a write to end.
+    re-entrant. Writers must hold `turn` first. Ctrl-C waits for a write to end.
     """
 
     def __init__(self) -> None:
+        self.depths: dict[int, int] = {}  # of the threads that are reading
+        self.reading = _Reading(self)
+        self.drop_other_threads()
+
+    def drop_other_threads(self) -> None:
+        """Start afresh but for this thread's reads, as a forked child must."""
+        me = threading.get_ident()
+        self.turn = threading.RLock()  # a writer keeps it through a whole batch or refit
         self.mutex = threading.Lock()
         self.changed = threading.Condition(self.mutex)
-        self.depths: dict[int, int] = {}  # of the threads that are reading
+        self.depths = {me: self.depths[me]} if me in self.depths else {}
         self.queued: set[int] = set()
-        self.claimed = False
-        self.reading = _Reading(self)
+        self.claimed: int | None = None  # by this thread, which writes or waits to
         self.writing = _Writing(self)
 
 
@@ -63,7 +70,7 @@ class _Writing:
                     raise RuntimeError(
                         "A model cannot be changed from inside a call that reads it."
                     )
-                lock.claimed = True
+                lock.claimed = threading.get_ident()
                 while lock.depths:
                     lock.changed.wait()
             self._defers = (
@@ -79,7 +86,7 @@ class _Writing:
     def __exit__(self, *_: object) -> None:
         lock = self._lock
         with lock.mutex:
-            lock.claimed = False
+            lock.claimed = None
             if lock.queued:
                 lock.depths.update(dict.fromkeys(lock.queued, 1))
                 lock.queued.clear()

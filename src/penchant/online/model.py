@@ -1,8 +1,9 @@
 """`OnlineModel`: a model that learns from each event as it arrives."""
 
 import os
-import threading
+import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -14,13 +15,14 @@ from penchant.data.log import EventLog
 from penchant.errors import DataError
 from penchant.kernels.arrays import read_only
 from penchant.limits import MAX_WEIGHT
+from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
 from penchant.model.recipe import Spec, predicts_ratings, traits_of
 from penchant.model.state import ModelState
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import CheckedEvents, Checker, checked_ids, checked_labels
-from penchant.online.locking import SharedLock
+from penchant.online.forking import fork_safe_lock
 from penchant.online.refitting import refitted
 from penchant.online.saved_arrays import carried_array
 from penchant.online.state import LiveState
@@ -30,6 +32,7 @@ NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, 
 IMPLICIT_WEIGHT, RATING_WEIGHT = 4.0, 1.0
 
 _MANY_USERS = 1024
+_FORGETTING_TURN = 16  # times as long as one of learning, so that most users go in one
 _FIRST_REAL_TIME = 3 * 10**14  # in 1979: earlier times are more likely a count of steps
 
 Read = TypeVar("Read", bound=Callable[..., Any])
@@ -65,9 +68,9 @@ class OnlineModel(Reader):
         start = state_of(model.snapshot() if isinstance(model, OnlineModel) else model)
         super().__init__(LiveState(start, _chosen_weight(start, new_event_weight)))
         dated = (start.trained_until or 0) > _FIRST_REAL_TIME
-        self._checker = Checker(predicts_ratings(self.recipe), self._state.event_values, dated)
-        self._lock = SharedLock()
-        self._turn = threading.RLock()  # a writer keeps it through a whole batch or refit
+        rates, state = predicts_ratings(self.recipe), self._state
+        self._checker = Checker(rates, state.event_values, dated, state.scale)
+        self._lock = fork_safe_lock()
 
     def update(
         self,
@@ -83,13 +86,13 @@ class OnlineModel(Reader):
 
         `events` names each event's type in place of a value. An event with no time takes the
         newest time known. One call gives the same model as a call for each event, and a batch
-        with a bad event changes nothing.
+        with a bad event changes nothing. A rating far outside the trained range is a bad event.
         """
         if isinstance(users, Interactions):
             if any(each is not None for each in (items, values, events, weights, times)):
                 raise DataError("Interactions hold all their columns. Call update(interactions).")
-            batch = self._checker.log(log_of(users))
-            with self._turn:
+            batch = self._checker.on_scale(self._checker.log(log_of(users)))
+            with self._lock.turn:
                 self._describe(log_of(users))
                 self._apply(batch)
         elif items is None:
@@ -102,32 +105,39 @@ class OnlineModel(Reader):
     def hide(self, items: Iterable) -> None:
         """Keep items out of every list. They still inform the model, and need not be known yet."""
         checked = np.array(checked_ids(items, "items"), object).tolist()
-        with self._turn, self._lock.writing:
+        with self._lock.turn, self._lock.writing:
             self._state.item_table.hide(checked)
 
     def unhide(self, items: Iterable) -> None:
         """Let hidden items into lists again."""
         checked = np.array(checked_ids(items, "items"), object).tolist()
-        with self._turn, self._lock.writing:
+        with self._lock.turn, self._lock.writing:
             self._state.item_table.unhide(checked)
 
     def set_labels(self, mapping: Mapping[Any, str | None]) -> None:
         """Give labels to items, known or not. None or empty text removes a label."""
         labels = checked_labels(mapping)
-        with self._turn, self._lock.writing:
+        with self._lock.turn, self._lock.writing:
             self._state.item_table.set_labels(labels)
 
     def set_attributes(self, user: Any, mapping: Mapping[str, Any]) -> None:
         """Replace a user's attributes, which `ExplicitSGD(attributes=True)` scores by."""
         key, attributes = key_of(user), checked_attributes(mapping)
-        with self._turn, self._lock.writing:
+        with self._lock.turn, self._lock.writing:
             self._state.set_attributes(key, attributes)
 
     def forget(self, user: Any) -> None:
         """Remove the user's id, history, attributes and factors. An unknown user is no error."""
         key = key_of(user)
-        with self._turn, self._lock.writing:
-            self._state.forget(key)
+        with self._lock.turn:
+            state = self._state
+            size = _FORGETTING_TURN * state.learner.events_per_turn
+            with self._lock.writing:
+                rated = state.forget(key)
+                state.refresh_items(rated[:size])
+            for start in range(size, len(rated), size):
+                with self._lock.writing:
+                    state.refresh_items(rated[start : start + size])
 
     def snapshot(self) -> Model:
         """A frozen model that answers as this one does now."""
@@ -137,9 +147,14 @@ class OnlineModel(Reader):
     def refit(self) -> None:
         """Train full epochs on all that was learned, from the factors as they stand.
 
-        Reads go on meanwhile, and changes wait. New events go back to their plain weight.
+        Reads go on meanwhile, and changes wait. New events go back to their plain weight. If a
+        half-life would fade most of what the model knows, this raises `DataError` and changes
+        nothing.
         """
         self._refit(threads=None, progress=None)
+        scorer = self._state.scorer
+        if warning := collapse_warning(self.recipe, scorer.user_vectors, scorer.item_vectors):
+            warnings.warn(warning, stacklevel=2)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a snapshot. `OnlineModel(pc.load(path))` goes on exactly where this left off."""
@@ -174,11 +189,11 @@ class OnlineModel(Reader):
         return model_from_pickle, (content, True)
 
     def _refit(self, *, threads: int | None, progress: bool | None) -> None:
-        with self._turn:
+        with self._lock.turn:
             model = refitted(self.snapshot(), threads=threads, progress=progress)
             state = LiveState(state_of(model), self._state.new_event_weight)
             with self._lock.writing:
-                self._state = state
+                self._state, self._checker = state, replace(self._checker, scale=state.scale)
 
     def _describe(self, log: EventLog) -> None:
         """Take over the side tables that come with events."""
@@ -193,7 +208,7 @@ class OnlineModel(Reader):
                     state.set_attributes(key_of(user), {k: v for k, v in given.items() if v})
 
     def _apply(self, batch: CheckedEvents) -> None:
-        with self._turn:
+        with self._lock.turn:
             size = self._state.learner.events_per_turn
             for start in range(0, len(batch), size):
                 part = batch if len(batch) <= size else batch[start : start + size]

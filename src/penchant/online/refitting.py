@@ -8,6 +8,8 @@ import numpy as np
 from penchant.data.ids import key_of
 from penchant.data.pairs import History
 from penchant.model.frozen import Model, state_of
+from penchant.online.fading import refuse_faded
+from penchant.online.rating_scale import rating_scale
 from penchant.training.epochs import Epoch
 from penchant.training.fitting import train
 from penchant.training.training_set import TrainingSet
@@ -20,19 +22,26 @@ def refitted(
     on_epoch: Callable[[Epoch], object] | None = None,
     progress: bool | None = False,
 ) -> Model:
-    """Warm-started, with new events back at their plain weight. `snapshot` is left alone."""
+    """Warm-started, with new events back at their plain weight. `snapshot` is left alone.
+
+    Raises `DataError` if a half-life has faded the result.
+    """
     start = state_of(snapshot)
     items = start.item_table.copy(start.items, start.item_table.audience)
     if known := items.exposure:
         keys = [key_of(item) for item in start.items.values.tolist()]
         usual = float(np.mean([known[key] for key in keys if key in known] or [1]))
         items.exposure = dict.fromkeys(keys, usual) | known
-    history = History(start.history.offsets, replace(start.history.pairs, boosts=None))
+    pairs = replace(start.history.pairs, boosts=None)
+    if scale := rating_scale(start.scorer):  # an earlier release stored any rating
+        pairs = replace(pairs, values=scale.tamed(pairs.values, pairs.weights))
+    history = History(start.history.offsets, pairs)
     facts = start.trained_until, start.attributes, start.event_values
     data = TrainingSet(start.users, items, history, *facts)
     model = train(
         data, snapshot.recipe, threads=threads, start=start, on_epoch=on_epoch, progress=progress
     )
+    refuse_faded(start, state_of(model))
     if "new_event_weight" in start.carried:
         state_of(model).carried["new_event_weight"] = start.carried["new_event_weight"]
     return model

@@ -4,6 +4,7 @@ import numpy as np
 
 from penchant.data.ids import Key, id_hash, key_of
 from penchant.kernels.ledger import Events
+from penchant.model.ranking import NO_ROWS
 from penchant.model.registry import family_of
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
@@ -12,6 +13,7 @@ from penchant.online.checking import NO_TIME, CheckedEvents
 from penchant.online.growing import GrowingArrays, GrowingIds, GrowingRanker
 from penchant.online.history import GrowingHistory
 from penchant.online.learner import Learner, LiveParts
+from penchant.online.rating_scale import rating_scale
 from penchant.online.saved_arrays import carried_array
 
 _RERANKS_BETWEEN_SORTS = 4096
@@ -26,6 +28,7 @@ class LiveState(ModelState):
 
     def __init__(self, start: ModelState, new_event_weight: float) -> None:
         self.new_event_weight = new_event_weight
+        self.scale = rating_scale(start.scorer)
         self._tables = users, items = (
             GrowingArrays(hashes=start.users.hashes()),
             GrowingArrays(hashes=start.items.hashes(), audience=start.item_table.audience),
@@ -59,7 +62,9 @@ class LiveState(ModelState):
         users, items = self._rows_for(_as_list(batch.users), _as_list(batch.items))
         self.learner.reserve(max(history.by_user.reserve(users), history.by_item.reserve(items)))
         times, newest = self._stamped(batch.times.tolist())
-        events = Events(users, items, batch.values, batch.weights, times)
+        # A replay, or the log of an earlier release, may hold ratings that are now refused.
+        values = self.scale.tamed(batch.values, batch.weights) if self.scale else batch.values
+        events = Events(users, items, values, batch.weights, times)
         history.weighed = history.weighed or batch.weights.tolist().count(1) < len(users)
         self.trained_until = newest
         self.learner.learn(events, self.new_event_weight)
@@ -73,8 +78,9 @@ class LiveState(ModelState):
         if self._reranked > max(len(self.items) // 2, _RERANKS_BETWEEN_SORTS):
             self._sort_rankers()
 
-    def forget(self, user: Key) -> None:
-        row = self.users.row(user)
+    def forget(self, user: Key) -> np.ndarray:
+        """Returns the rows of the user's items, which the caller passes to `refresh_items`."""
+        row, rated = self.users.row(user), NO_ROWS
         if row >= 0:
             history, (users, items) = self.history, self._tables
             rated = history.observed_items(row)
@@ -84,10 +90,14 @@ class LiveState(ModelState):
             users.remove(row)
             self.users.remove(row)
             self._follow_tables(users.count, items.count)
-            self.learner.refresh_items(rated)
-            self._rerank(rated)
+            self._rerank(rated)  # their audiences have shrunk
         self.set_attributes(user, {})
         self.learner.drop_unheld_values()
+        return rated
+
+    def refresh_items(self, rows: np.ndarray) -> None:
+        self.learner.refresh_items(rows)
+        self._rerank(rows)
 
     def set_attributes(self, user: Key, attributes: Attributes) -> None:
         old = self.attributes.get(user, {})

@@ -20,6 +20,10 @@ from penchant.model.state import ModelState
 from penchant.online.learner import Learner, LiveParts, empty_gathered
 from penchant.parallel import single_threaded_blas
 
+# A user's row is solved outright, which costs far more for each pair than a sweep does. So it
+# waits for its turn from this size on, and not only from `ledger.LARGE_USER`.
+LARGE_RATER = 1_000
+
 
 class SgdLearner(Learner):
     scorer: SgdScorer
@@ -59,7 +63,7 @@ class SgdLearner(Learner):
                 if record_event(history.ledger, history.rule, boost, events, index):
                     user, item = int(events.users[index]), int(events.items[index])
                     self._wake(user, item)
-                    if history.user_is_due(user):
+                    if history.user_is_due(user, LARGE_RATER):
                         self._refresh_user(user)
                     self.refresh_items(events.items[index : index + 1])
 
