@@ -4,6 +4,7 @@ import pytest
 
 import penchant as pc
 from penchant.server import refits
+from penchant.server.store.entries import FORGET, Entry
 from tests.server.harness import assert_same_model, wait_for
 
 
@@ -107,3 +108,34 @@ def test_the_schedule_needs_a_change_and_outlasts_a_restart(start, monkeypatch):
     wait_for(lambda: server.metric("penchant_refits_total") == 1)
     go_to(500)
     assert not server.service.refits._is_due()
+
+
+def scores(server):
+    return [row["score"] for row in server.get("/v1/recommend", user=1002)["items"]]
+
+
+def test_one_event_today_does_not_fade_an_old_model(start, trained, orders):
+    server = start(trained(orders, half_life_days=30))
+    before = scores(server)
+    server.send((1001, "TEA-01"))
+    assert server.refit()["error"] is None
+    assert scores(server)[0] > before[0] / 2
+
+
+@pytest.mark.parametrize("cause", ["half-life", "penalty"])
+def test_a_collapsed_refit_says_so_and_replaces_nothing(start, trained, orders, caplog, cause):
+    if cause == "half-life":  # too many to pass for stray, long after the training data
+        server = start(trained(orders, half_life_days=30))
+        server.send(*[(f"new {k % 20}", f"item {k // 20}") for k in range(1000)])
+    else:  # the penalty is too much for the few users who are left
+        server = start(trained(orders, regularization=3))
+        server.service.writer.submit([Entry(FORGET, user) for user in range(1003, 1601)]).result()
+    server.snapshot()
+    model, saved = server.service.model, (server.state / "snapshot.penchant").read_bytes()
+    status = server.refit()
+    assert status["completed"] == 0
+    assert {"half-life": "half_life_days", "penalty": "regularization"}[cause] in status["error"]
+    assert f"A refit failed, so the model stays: {status['error']}" in caplog.text
+    assert server.service.model is model
+    server.stop()
+    assert (server.state / "snapshot.penchant").read_bytes() == saved

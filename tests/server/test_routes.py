@@ -8,6 +8,7 @@ import pytest
 
 import penchant as pc
 from penchant.server.http.batching import ListBatcher
+from penchant.server.store.entries import EVENT, Entry
 from tests.server.harness import AWKWARD_IDS, EXAMPLES, assert_same_model
 
 
@@ -163,6 +164,25 @@ def test_a_rating_model_needs_values(start, ratings_file):
     response = server.http.post("/v1/events", json={"events": [{"user": "new", "item": "TEA-02"}]})
     assert (response.status_code, server.values("new")) == (422, {"TEA-01": 0})
     assert "events[0]: This model predicts ratings" in response.json()["error"]
+
+
+@pytest.mark.parametrize("rating", [45, -3])
+def test_a_rating_off_the_scale_is_refused(start, ratings_file, rating):
+    server = start(ratings_file)
+    events = [{"user": "new", "item": "TEA-01", "value": value} for value in (4, rating)]
+    response = server.http.post("/v1/events", json={"events": events})
+    assert (response.status_code, server.values("new")) == (422, None)
+    assert response.json()["error"].startswith(f"events[1]: The rating {rating} is far outside")
+
+
+def test_a_stray_rating_in_an_older_log_replays_at_the_end_of_the_scale(start, ratings_file):
+    server = start(ratings_file)
+    stray = Entry(EVENT, "new", "TEA-01", 45.0, 1.0, 1750000000 * 10**6)
+    server.service.writer.between_writes(lambda: server.service.store.append([[stray]]))
+    server.crash()
+    server = start(ratings_file)
+    assert server.values("new") == {"TEA-01": 5}
+    assert server.refit()["error"] is None
 
 
 def test_awkward_ids_stay_distinct_through_a_restart(start):
