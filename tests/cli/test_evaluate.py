@@ -223,3 +223,38 @@ def test_tuned_settings_feed_fit_and_flags_stay_fixed(penchant, examples, tmp_pa
     assert pc.load(model).recipe == expected.recipe
     judged = penchant("evaluate", orders, "--recipe", recipe, "--no-baselines")
     assert "will flatter it" in judged.err
+
+
+def ratings_file(folder, header, levels):
+    rows = [f"u{n % 20},i{n * 7 % 13},{levels[n % len(levels)]}" for n in range(150)]
+    (folder / "events.csv").write_text("\n".join([f"user,item,{header}", *rows]))
+    return folder / "events.csv"
+
+
+@pytest.mark.parametrize(
+    ("header", "levels", "rated"),
+    [
+        ("rating", [1], False),
+        ("stars", [5], False),
+        ("stars", [1, 1, 2], True),
+        ("score", [2, 4, 4, 5], True),
+        ("quantity", [1, 1, 2], False),
+    ],
+)
+def test_the_commands_agree_on_what_looks_like_ratings(penchant, tmp_path, header, levels, rated):
+    data = ratings_file(tmp_path, header, levels)
+    for command in (["fit"], ["tune", "--trials", 1]):
+        said = penchant(*command, data, "-o", tmp_path / command[0], *SMALL).err
+        assert ("--model als" in said) == rated
+        assert ("an implicit model" in said) == (len(levels) == 1)
+    assert ("als" in penchant("evaluate", data, "--no-baselines", *SMALL).column("model")) == rated
+
+
+@pytest.mark.parametrize("command", ["fit", "tune", "evaluate"])
+def test_a_rating_model_refuses_equal_ratings(penchant, tmp_path, command):
+    data = ratings_file(tmp_path, "rating", [1])
+    done = penchant(command, data, "--model", "als", "-o", tmp_path / "out")
+    assert done.code == 1
+    assert "every rating is 1" in done.err
+    assert "--model eals" in done.err
+    assert not (tmp_path / "out").exists()

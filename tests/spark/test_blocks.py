@@ -180,3 +180,9 @@ def test_lists_merged_over_pieces_are_the_local_lists(recipe, n, piece_rows):
     found = pa.Table.from_batches(best_lists(trained.facts, n, len(catalogue), meetings))
     expected = {name: each.tolist() for name, each in local.recommend_many(n=n).items()}
     assert found.sort_by([("user", "ascending"), ("rank", "ascending")]).to_pydict() == expected
+
+
+def test_equal_ratings_are_refused_as_they_are_locally():
+    columns = {"user": [1, 1, 2], "item": [1, 2, 1], "value": [4, 4, 4]}
+    with pytest.raises(pc.DataError, match="every rating is 4"):
+        in_process.fit(columns, pc.ExplicitALS(), 2, 2)

@@ -51,12 +51,17 @@ def describe_cut(parts: "Cut") -> None:
 
 
 def note_ratings(data: "Interactions") -> None:
-    """Warn that the default model, which is for clicks, would take a bad review as a purchase."""
+    """Say whether ratings suit the default model, which takes a bad review as a purchase."""
     from penchant.data.interactions import log_of
-    from penchant.data.ratings import looks_like_ratings
+    from penchant.data.ratings import looks_like_ratings, named_as_ratings
 
     if looks_like_ratings(log := log_of(data)):
         note(
             f"The column {log.roles.get('value')!r} looks like ratings, and the default model "
             "takes even a low one as interest. To predict ratings, add --model als."
+        )
+    elif named_as_ratings(log):
+        note(
+            "Every rating is the same, so each event only shows interest. "
+            "That calls for an implicit model, such as the default one."
         )

@@ -10,11 +10,15 @@ _MOST_LEVELS = 21  # from 0 to 10 in halves
 _SAMPLE = 2**20
 
 
+def named_as_ratings(log: EventLog) -> bool:
+    return bool(re.search("rating|stars", log.roles.get("value", ""), re.IGNORECASE))
+
+
 def looks_like_ratings(log: EventLog) -> bool:
     """Counts are most often at their lowest. Ratings take few levels, and peak higher up."""
     if log.values is None or log.event_values or not len(log) or not np.ptp(log.values):
         return False
-    if re.search("rating|stars", log.roles.get("value", ""), re.IGNORECASE):
+    if named_as_ratings(log):
         return True
     levels, counts = np.unique(log.values[:: len(log) // _SAMPLE + 1], return_counts=True)
     return bool(len(levels) <= _MOST_LEVELS and counts.argmax() > np.argmax(levels > 0))

@@ -28,7 +28,7 @@ from penchant.spark.events import merge_users
 from penchant.spark.factor_frames import item_table
 from penchant.spark.shards import Inbox, Shards
 from penchant.training.epochs import Epoch, run_epochs
-from penchant.training.training_set import NOTHING_TO_LEARN
+from penchant.training.training_set import NOTHING_TO_LEARN, check_ratings_differ
 
 MAX_TABLE_BYTES = 2**30  # of one block's factors; the JVM's arrays end at twice this
 
@@ -92,6 +92,7 @@ def _train(
     _check_table(recipe, census.most_users, count)
     typical = survey.typical_value(pairs) if needs_typical_value(recipe) else None
     calibration = survey.calibrate(pairs, recipe, census.newest)
+    check_ratings_differ(recipe, calibration.lowest, calibration.highest)
     # The rule does not depend on the number of items, which is not known yet.
     rule = rule_of(resolved(recipe, items=1, typical=typical), calibration)
 

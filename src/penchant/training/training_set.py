@@ -12,7 +12,7 @@ from penchant.model.items import ItemTable
 from penchant.model.recipe import Recipe, predicts_ratings, traits_of
 from penchant.model.scorer import Attributes, Scorer
 from penchant.model.state import ModelState
-from penchant.model.weighting import endorsed
+from penchant.model.weighting import endorsed, observed
 from penchant.parallel import Workers
 
 NOTHING_TO_LEARN = (
@@ -61,6 +61,16 @@ def check_columns(recipe: Recipe, *, values: bool, times: bool) -> None:
         )
 
 
+def check_ratings_differ(recipe: Recipe, lowest: float, highest: float) -> None:
+    """Refuse to predict ratings that are all the same: every list would be arbitrary."""
+    if predicts_ratings(recipe) and lowest == highest:
+        raise DataError(
+            f"{type(recipe).__name__} predicts ratings, and every rating is {lowest:g}, so there "
+            "is nothing to learn from them. Use an implicit model such as EALS (--model eals), "
+            "which learns from who has which item."
+        )
+
+
 def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet:
     if not len(log):
         raise DataError("The data has no events to learn from. Check the file and any filters.")
@@ -82,6 +92,13 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         half_life_days=recipe.half_life_days,
         workers=workers,
     )
+    if predicts_ratings(recipe):
+        values, rated = history.pairs.values, observed(history.pairs, recipe)
+        lowest, highest = (
+            values.min(where=rated, initial=np.inf),
+            values.max(where=rated, initial=-np.inf),
+        )
+        check_ratings_differ(recipe, lowest, highest)
     newest = None if log.times is None else int(log.times.max())
     items = ItemTable(
         log.items,
