@@ -57,7 +57,7 @@ def test_each_event_is_ranked_and_then_learned(name, exclude_seen):
     found = pc.replay(live, events, k=5, exclude_seen=exclude_seen)
     expected, position = by_hand(live, events, 5, exclude_seen)
     assert {metric: found[metric] for metric in expected} == pytest.approx(expected)
-    assert found["percentile_rank"] == pytest.approx(position, abs=0.01)  # ties count half
+    assert found["percentile_rank"] == pytest.approx(position, abs=1e-3)
     assert set(found) == {*pc.evaluate(live, events), "events"}
     assert answers(live) == before
 
@@ -68,6 +68,15 @@ def test_a_new_item_is_a_miss_until_it_has_been_learned():
     counts = {name: found[name] for name in ("users", "cold_users", "cold_items", "events")}
     assert counts == {"users": 2, "cold_users": 1, "cold_items": 1, "events": 2}
     assert (found["hit_rate"], found["coverage"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize(("item", "position"), [("b", 1 / 3), ("c", 2 / 3), ("d", 1)])
+def test_tied_items_stand_in_the_order_of_the_list_as_in_evaluate(item, position):
+    model = pc.fit(pc.read({"user": [1, 2, 2, 3, 4], "item": list("aabcd")}), pc.EALS(factors=2))
+    event = pc.read({"user": ["guest"], "item": [item]})
+    assert model.recommend("guest").items == list("abcd")
+    for score in (pc.replay, pc.evaluate):
+        assert score(model, event)["percentile_rank"] == pytest.approx(position)
 
 
 def test_a_sample_of_rivals_gives_about_the_same_position(monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
+from penchant.kernels.positions import share_ahead
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
 from penchant.model.frozen import Model
@@ -23,7 +24,7 @@ from penchant.online.hosted import HostedModel
 from penchant.online.model import OnlineModel
 from penchant.parallel import single_threaded_blas, spans
 
-# A position needs every item's score. In a larger catalogue, a rotating sample stands in.
+# A position needs every item's score. In a larger catalogue, an evenly spaced sample stands in.
 _RIVALS = 4096
 _STEP = 1000  # events between reports of progress
 
@@ -117,7 +118,6 @@ class _Judge:
     state: ModelState
     found: Replayed
     criteria: Criteria
-    turn: int = 0  # picks the sample of rivals
 
     def score(self, place: int, event: CheckedEvents) -> None:
         state, found, value = self.state, self.found, float(event.values[0])
@@ -160,14 +160,12 @@ class _Judge:
         return hits[0] + 1 if len(hits) else 0, self._position(asked, item, seen)
 
     def _position(self, asked: Asked, item: int, seen: np.ndarray) -> float:
-        """The share of the other eligible items that score higher. A tie counts half."""
+        """The share of the other eligible items that a full list would put first."""
         step = -(-len(self.state.items) // _RIVALS)
-        self.turn += 1
-        first = self.turn % step
-        scores = score_table(self.state, asked, slice(first, None, step))[0]
-        own = score_table(self.state, asked, slice(item, item + 1))[0, 0]
-        others = np.concatenate([seen, self.state.item_table.hidden_rows, [item]])
-        scores[others[others % step == first] // step] = np.nan
-        ahead, behind = np.count_nonzero(scores > own), np.count_nonzero(scores < own)
-        rivals = np.count_nonzero(~np.isnan(scores))
-        return float((rivals + ahead - behind) / (2 * rivals)) if rivals else 0.0
+        column, first = divmod(item, step)
+        scores = score_table(self.state, asked, slice(first, None, step))
+        own, position = scores[:, column].copy(), np.empty(1)
+        others = np.concatenate([seen, self.state.item_table.hidden_rows])
+        scores[0, others[others % step == first] // step] = np.nan
+        share_ahead(scores, np.zeros(1, np.int64), np.array([column], np.int64), own, position)
+        return float(position[0])
