@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant.data.interactions import log_of
 from penchant.evaluation.comparison import contenders
 from penchant.evaluation.comparison.bootstrap import Bootstrap
 from penchant.evaluation.comparison.replays import ReplayComparison
@@ -147,10 +146,14 @@ def test_the_groups_of_a_chart_match_evaluate_on_those_users(orders):
         assert score == pytest.approx(pc.evaluate(result.model, group)["ndcg"])
 
 
-def test_slow_baselines_are_left_out_of_large_comparisons(orders, monkeypatch):
+def test_slow_baselines_are_left_out_of_large_comparisons():
     models = contenders.model_contenders({"eals": pc.EALS()}, None)
-    assert contenders.fitting_baselines(models, orders) == dict.fromkeys(
-        ["popular", "item_neighbours", "user_neighbours", "bpr"], True
-    )
-    monkeypatch.setattr(contenders, "_MOST_PRODUCTS", len(log_of(orders)))
-    assert not contenders.fitting_baselines(models, orders)["user_neighbours"]
+
+    def left_out(users, items):
+        quick = contenders.fitting_baselines(models, pc.read({"user": users, "item": items}))
+        return [name for name in quick if not quick[name]]
+
+    many, same = np.arange(55_000), np.zeros(55_000, int)  # 55,000 squared is past 3 billion
+    assert left_out(many, same) == ["user_neighbours"]
+    assert left_out(same, many) == ["item_neighbours"]
+    assert left_out(many[:54_000], same[:54_000]) == left_out(same, same) == []

@@ -28,6 +28,8 @@ def item_neighbours(
 
     With `ratings`, it predicts the biases plus the mean residual of the user's ratings of the
     item's neighbours, weighted by the cosine of the items' residuals.
+
+    A fit compares every two items of each user, so its time grows with the square of a history.
     """
     return Baseline("item_neighbours", _fitted(data, True, neighbours, ratings, threads))
 
@@ -39,6 +41,8 @@ def user_neighbours(
 
     With `ratings`, it predicts the biases plus the mean residual of those neighbours' ratings,
     weighted by the cosine of the users' residuals.
+
+    A fit compares every two users of each item, so its time grows with the square of the data.
     """
     return Baseline("user_neighbours", _fitted(data, False, neighbours, ratings, threads))
 

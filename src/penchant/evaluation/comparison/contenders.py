@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from penchant.data.interactions import Interactions, log_of
+from penchant.data.log import EventLog
 from penchant.errors import SettingsError
 from penchant.evaluation import baselines
 from penchant.evaluation.baselines.base import Baseline
@@ -16,8 +17,9 @@ from penchant.training.fitting import fit
 
 BASELINES = ("popular", "biases", "item_neighbours", "user_neighbours", "bpr")
 
-# Past these, each about a minute's work, a baseline is fitted only when it is asked for.
-_MOST_PRODUCTS = 3e10
+# Past these, a baseline is fitted only when it is asked for. A neighbourhood's cost grows with
+# the square of the data, so it is left out at a few seconds' work, and BPR at about a minute's.
+_MOST_PRODUCTS = 3_000_000_000
 _MOST_BPR_EVENTS = 5_000_000
 
 
@@ -55,11 +57,12 @@ def fitting_baselines(models: Sequence[Contender], train: Interactions) -> dict[
     """The baselines that do what one of the models does, and whether each is quick enough."""
     log, tasks = log_of(train), {model.predicts_ratings for model in models}
     table = len(log.users) * len(log.items)
+    users, items = distinct_pairs(log)
     quick = {
         "popular": True,
         "biases": True,
-        "item_neighbours": _co_occurrences(log.user_rows) + table < _MOST_PRODUCTS,
-        "user_neighbours": _co_occurrences(log.item_rows) + table < _MOST_PRODUCTS,
+        "item_neighbours": _co_occurrences(users) + table < _MOST_PRODUCTS,
+        "user_neighbours": _co_occurrences(items) + table < _MOST_PRODUCTS,
         "bpr": len(log) <= _MOST_BPR_EVENTS,
     }
     unfit = {"biases": True not in tasks, "bpr": False not in tasks}
@@ -82,6 +85,12 @@ def baseline_contenders(
             name = make.__name__ + (" (ratings)" if ratings else "")
             found.append(Contender(name, partial(make, ratings=ratings, threads=threads), ratings))
     return found
+
+
+def distinct_pairs(log: EventLog) -> tuple[np.ndarray, np.ndarray]:
+    """The user's row and the item's row of each pair."""
+    keys = log.user_rows.astype(np.int64) * len(log.items) + log.item_rows
+    return np.divmod(np.unique(keys), len(log.items))
 
 
 def _co_occurrences(rows: np.ndarray) -> float:

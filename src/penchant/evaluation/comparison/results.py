@@ -13,7 +13,7 @@ import numpy as np
 from penchant.data.interactions import Interactions, log_of
 from penchant.errors import DataError, PenchantError
 from penchant.evaluation.comparison.bootstrap import Bootstrap
-from penchant.evaluation.comparison.contenders import Contender
+from penchant.evaluation.comparison.contenders import Contender, distinct_pairs
 from penchant.evaluation.comparison.replays import ReplayComparison
 from penchant.evaluation.protocols import Cut
 from penchant.evaluation.scoring import subject_of
@@ -129,9 +129,7 @@ class Comparison:
     @cached_property
     def audience(self) -> np.ndarray:
         """Each training item's number of users."""
-        log = log_of(self.cut.train)
-        pairs = np.unique(log.user_rows.astype(np.int64) * len(log.items) + log.item_rows)
-        return np.bincount(pairs % len(log.items))
+        return np.bincount(distinct_pairs(log_of(self.cut.train))[1])
 
     @cached_property
     def popular_items(self) -> np.ndarray:
