@@ -29,7 +29,9 @@ def _speed_ups(name: str, factors: int, rounds: int) -> dict:
         if data is None or (recipe.solver != "cg" and factors > 64):  # these would take an hour
             return ""
         fit = partial(pc.fit, data, replace(recipe, factors=factors), progress=False)
-        pc.fit(pc.read({"user": [0], "item": [0], "value": [1]}), fit.args[1], progress=False)
+        pc.fit(
+            pc.read({"user": [0, 0], "item": [0, 1], "value": [1, 2]}), fit.args[1], progress=False
+        )
         one, two = in_turns({n: partial(fit, threads=n) for n in (1, 2)}, rounds).values()
         return one.seconds / two.seconds
 

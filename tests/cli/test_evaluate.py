@@ -253,8 +253,9 @@ def test_the_commands_agree_on_what_looks_like_ratings(penchant, tmp_path, heade
 @pytest.mark.parametrize("command", ["fit", "tune", "evaluate"])
 def test_a_rating_model_refuses_equal_ratings(penchant, tmp_path, command):
     data = ratings_file(tmp_path, "rating", [1])
-    done = penchant(command, data, "--model", "als", "-o", tmp_path / "out")
+    output = tmp_path / ("model" if command == "fit" else "out.json")
+    done = penchant(command, data, "--model", "als", "-o", output)
     assert done.code == 1
     assert "every rating is 1" in done.err
     assert "--model eals" in done.err
-    assert not (tmp_path / "out").exists()
+    assert not output.exists()
