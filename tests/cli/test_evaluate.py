@@ -33,12 +33,13 @@ class Page(HTMLParser):
 
 def test_the_default_comparison_says_what_it_did(penchant, examples):
     done = penchant("evaluate", examples / "orders.csv", *SMALL)
-    baselines = {"popular", "item_neighbours", "user_neighbours", "bpr"}
+    baselines = {"popular", "trending", "item_neighbours", "user_neighbours", "bpr"}
     assert set(done.column("model")) == {"eals", "ials"} | baselines
     for words in (
         "Split: time, since",
         "Holding out the newest 10%",
-        "[6/6]",
+        "[7/7]",
+        "trending (days=",
         "has the best ndcg@10",
     ):
         assert words in done.err
@@ -138,6 +139,39 @@ def test_tune_points_out_ratings_unless_a_model_is_named(penchant, examples, tmp
     assert "looks like ratings" not in penchant(*command, "--model", "eals").err
 
 
+@pytest.mark.parametrize("split", ["time", "last", "random", "replay"])
+def test_the_counting_rules_work_under_every_split(penchant, examples, tmp_path, split):
+    done = penchant(
+        *("evaluate", examples / "orders.csv", "--split", split, "--include-seen", *SMALL),
+        *("--model", "ials", "--baseline", "trending", "--baseline", "buy_again"),
+        *("--report", tmp_path / "report.html"),
+    )
+    scores = {row["model"]: float(row["ndcg"]) for row in done.rows}
+    assert min(scores["trending"], scores["buy_again"]) > 0
+    assert "picked on events held out of the training part" in Page(tmp_path / "report.html").text
+
+
+def test_buy_again_joins_where_seen_items_are_listed_and_trending_needs_times(penchant, examples):
+    options = ("--model", "eals", "--include-seen", "--no-time", *SMALL)
+    names = penchant("evaluate", examples / "orders.csv", *options).column("model")
+    assert "buy_again" in names
+    assert "trending" not in names
+
+
+def test_a_comparison_within_visits(penchant, examples, tmp_path):
+    done = penchant(
+        *("evaluate", examples / "orders.csv", "--moment", "within", "--model", "eals", *SMALL),
+        *("--baseline", "popular", "--report", tmp_path / "report.html"),
+    )
+    train, test = pc.split.by_time(pc.read(examples / "orders.csv"))
+    expected = pc.evaluate(pc.fit(train, pc.EALS(factors=8, epochs=3)), test, moment="within")
+    (row,) = (row for row in done.rows if row["model"] == "eals")
+    assert {name: float(row[name]) for name in expected} == pytest.approx(expected)
+    assert float(row["ndcg_low"]) < expected["ndcg"] < float(row["ndcg_high"])
+    assert f"Ranked {expected['events']:,} events for" in done.err
+    assert "ranked from all that the user did before" in Page(tmp_path / "report.html").text
+
+
 def test_a_replay_of_ratings(penchant, examples, tmp_path):
     done = penchant(
         *("evaluate", examples / "ratings.csv", "--split", "replay", "--model", "als", *SMALL),
@@ -169,6 +203,8 @@ def test_a_few_rows_still_give_a_report(penchant, tmp_path, split):
         (["--metric", "rmse", "--model", "eals"], "predicts ratings"),
         (["--test-share", 0.3], "needs --split"),
         (["--split", "time", "--test-share", 30], "between 0 and 1"),
+        (["--moment", "within", "--split", "replay"], "Leave out --moment"),
+        (["--moment", "within", "--metric", "rmse"], "compares lists"),
         (["--report", "absent/report.html"], "no folder"),
         (["--report", "same.csv", "-o", "same.csv"], "same file"),
     ],
@@ -186,6 +222,7 @@ def test_bad_options_are_refused_before_reading(penchant, examples, arguments, w
         (["--no-time", "--split", "replay"], "no time column"),
         (["--no-value", "--model", "eals", "--model", "als"], "no value column"),
         (["--no-value", "--baseline", "biases"], "use --baseline popular"),
+        (["--no-time", "--baseline", "trending"], "trending needs the time"),
         (["--relevant", 1000, "--no-baselines", *SMALL], "nothing to rank"),
     ],
 )

@@ -1,11 +1,14 @@
 """Each baseline against a dense statement of its formula."""
 
+from collections import Counter
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
 import pytest
 
 import penchant as pc
+from penchant.data.pairs import Pairs
 from penchant.evaluation.baselines import means, neighbours
 from penchant.evaluation.scoring import subject_of
 from penchant.kernels.pairwise import bpr_steps
@@ -13,6 +16,8 @@ from tests.evaluation.samples import random_events, rows_of, table
 
 ALL = {
     "popular": pc.baselines.popular,
+    "trending": partial(pc.baselines.trending, days=1),
+    "buy again": pc.baselines.buy_again,
     "biases": pc.baselines.biases,
     "items": pc.baselines.item_neighbours,
     "users": pc.baselines.user_neighbours,
@@ -66,6 +71,52 @@ def predictions_of(baseline, data):
 def test_popular_counts_users_and_not_events_or_returns():
     data = table((1, "a", 9), (1, "a", 9), (1, "b", 1), (2, "b", 1), (2, "c", 1), (2, "c", -1))
     assert scores_of(pc.baselines.popular(data), data)[0].tolist() == [1, 2, 0]
+
+
+def lists_of(baseline, users, exclude_seen=False):
+    subject = subject_of(baseline)
+    (rows,) = subject.lists(np.array(users), 99, exclude_seen, None)
+    return [subject.items.take(line[line >= 0]).tolist() for line in rows]
+
+
+@pytest.mark.parametrize("days", [0.5, 2, 1000])
+def test_trending_counts_recent_users_and_then_all_users(days):
+    data = random_events(4, values=(-1, 3))
+    newest, totals, latest = max(row[3] for row in rows_of(data)), Counter(), {}
+    for user, item, value, time in sorted(rows_of(data), key=lambda row: row[3]):
+        totals[user, item] += value
+        latest[user, item] = time
+    overall = Counter(item for (_, item), total in totals.items() if total > 0)
+    since = newest - timedelta(days)
+    recent = Counter(pair[1] for pair in totals if totals[pair] > 0 and latest[pair] >= since)
+    expected = sorted(data.item_ids.tolist(), key=lambda item: (-recent[item], -overall[item]))
+    assert lists_of(pc.baselines.trending(data, days=days), [0, 999]) == [expected] * 2
+
+
+def test_buy_again_lists_the_most_bought_and_then_the_popular():
+    own = [(1, "d", 1), (1, "d", 1), (1, "c", 9), (1, "b", 1), (1, "e", 3), (1, "e", -3)]
+    data = table(*own, (2, "c", 1), (2, "a", 1), (3, "a", 1), (4, "a", 1))
+    baseline = pc.baselines.buy_again(data)
+    assert lists_of(baseline, [1, 999]) == [list("dcbae"), list("acbde")]
+    assert lists_of(baseline, [1], exclude_seen=True) == [["a"]]
+    assert np.argsort(-scores_of(baseline, data)[0]).tolist() == [3, 2, 1, 0, 4]
+    visit = table((1, "b", 1), (1, "b", 1), (1, "b", 1))
+    found = pc.evaluate(baseline, visit, exclude_seen=False, moment="within")
+    assert found["mrr"] == pytest.approx((1 / 3 + 1 + 1) / 3)
+
+
+@SIDES
+def test_neighbours_take_in_the_events_of_a_visit(data, make):
+    subject, has = subject_of(make(data, neighbours=100)), ~np.isnan(latest_ratings(data))
+    since = Pairs(np.flatnonzero(~has[0])[:3].astype(np.int32), np.ones(3))
+    now_has = has.astype(float)
+    now_has[0, since.items] = 1
+    if make is pc.baselines.item_neighbours:
+        expected = now_has[0] @ dense_similarities(has.T.astype(float), 100)
+    else:
+        expected = dense_similarities(now_has, 100)[0] @ has
+    found = subject.visit_scores(data.user_ids[:1], since, None, True)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_biases_solve_their_least_squares(data):
@@ -126,13 +177,23 @@ def test_lists_follow_the_scores_and_leave_out_seen_items(data, name):
     (lists,) = subject.lists(users, 5, True, None)
     best = -np.sort(-scores, axis=1)[:, :5]
     np.testing.assert_allclose(np.take_along_axis(scores, lists, axis=1), best, atol=1e-5)
-    assert (scores[-1] == subject.audience).all(), "an unknown user gets the popular items"
+    if name != "trending":
+        popular_first = np.argsort(-subject.audience, kind="stable")[:5]
+        assert (lists[-1] == popular_first).all(), "an unknown user gets the popular items"
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_every_baseline_is_scored_on_the_same_events_within_visits(orders, name):
+    train, test = pc.split.by_time(orders.select(np.arange(len(orders)) < 1500))
+    found, popular = (pc.evaluate(ALL[n](train), test, moment="within") for n in (name, "popular"))
+    assert found["events"] == popular["events"]
+    assert found["ndcg"] > 0
 
 
 @pytest.mark.parametrize("name", ALL)
 @pytest.mark.parametrize("test", [(1, "b", 2), (2, "a", 2)])
 def test_one_training_event_gives_finite_metrics(name, test):
-    found = pc.evaluate(ALL[name](table((1, "a", 3))), table(test))
+    found = pc.evaluate(ALL[name](table((1, "a", 3, 1_600_000_000))), table(test))
     assert np.isfinite(list(found.values())).all()
 
 
@@ -148,6 +209,8 @@ def test_personal_baselines_beat_popularity(orders, name):
     [
         (pc.baselines.biases, pc.DataError, "no value column"),
         (partial(pc.baselines.item_neighbours, neighbours=0), pc.SettingsError, "neighbours"),
+        (pc.baselines.trending, pc.DataError, "no time column"),
+        (partial(pc.baselines.trending, days=0), pc.SettingsError, "days must"),
         (partial(pc.baselines.bpr, factors=0), pc.SettingsError, "factors"),
         (lambda _: pc.baselines.popular(table((1, "a", -1))), pc.DataError, "nothing to learn"),
     ],

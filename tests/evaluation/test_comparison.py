@@ -21,7 +21,9 @@ RECIPES = {"eals": pc.EALS(factors=8, epochs=4), "als": pc.ExplicitALS(factors=4
 
 def compared(data, kind, criteria, metric="ndcg"):
     parts, models = cut(data, kind, share=0.3), contenders.model_contenders(RECIPES, None)
-    lineup = models + contenders.baseline_contenders(["popular", "biases"], models, 0, None)
+    lineup = models + contenders.baseline_contenders(
+        ["popular", "biases"], models, parts, criteria, 0, None
+    )
     found = list(results_of(lineup, parts, criteria, None, on_start=id))
     return Comparison(found, parts, criteria, metric, 0)
 
@@ -58,7 +60,8 @@ def test_rows_hold_the_figures_of_evaluate(ratings, criteria):
     assert [row["ndcg"] for row in rows] == sorted((row["ndcg"] for row in rows), reverse=True)
     for result, row in zip(comparison.results, rows, strict=True):
         fitted = result.contender.fit(comparison.cut.train)
-        expected = pc.evaluate(fitted, comparison.cut.test, **vars(criteria))
+        options = {name: getattr(criteria, name) for name in ("k", "exclude_seen", "relevant")}
+        expected = pc.evaluate(fitted, comparison.cut.test, **options)
         assert {name: row[name] for name in expected} == pytest.approx(expected)
         assert all(row[f"{m}_low"] < row[m] < row[f"{m}_high"] for m in ("ndcg", "mrr"))
 
@@ -150,10 +153,27 @@ def test_slow_baselines_are_left_out_of_large_comparisons():
     models = contenders.model_contenders({"eals": pc.EALS()}, None)
 
     def left_out(users, items):
-        quick = contenders.fitting_baselines(models, pc.read({"user": users, "item": items}))
+        quick = contenders.fitting_baselines(
+            models, pc.read({"user": users, "item": items}), Criteria()
+        )
         return [name for name in quick if not quick[name]]
 
     many, same = np.arange(55_000), np.zeros(55_000, int)  # 55,000 squared is past 3 billion
     assert left_out(many, same) == ["user_neighbours"]
     assert left_out(same, many) == ["item_neighbours"]
     assert left_out(many[:54_000], same[:54_000]) == left_out(same, same) == []
+
+
+def test_the_days_of_trending_are_picked_without_the_test_part():
+    # The latest fad is two days old where the training part is cut. The test part has no fads.
+    day, rows = 86_400, []
+    for hour in range(60 * 24):
+        time = 1_600_000_000 + 3600 * hour
+        rows += [(f"a{hour}", f"fad{(hour + 80) // 240}", 1, time)] * (hour < 54 * 24)
+        rows += [(f"b{hour}", "steady", 1, time)] * (hour % 3 == 0 or hour >= 54 * 24)
+    data = table(*rows)
+    is_test = data.columns()["time"] >= np.datetime64(1_600_000_000 + 54 * day, "s")
+    parts = replace(cut(data, "time"), train=data.select(~is_test), test=data.select(is_test))
+    (trending,) = contenders.baseline_contenders(["trending"], [], parts, Criteria(k=1), 0, None)
+    assert trending.remark.startswith("days=0.25,")
+    assert pc.evaluate(trending.fit(parts.train), parts.test, k=1)["hit_rate"] == 0

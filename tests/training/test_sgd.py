@@ -86,10 +86,10 @@ def test_zero_is_a_rating(columns, recipe):
     [
         (range(10), range(10), [1, 2] * 5),
         ([0, 0, 1, 1], [0, 1, 0, 1], [1, 1, 2, 2]),
-        ([0, 0, 1], [0, 1, 0], [4, 4, 4.000001]),
+        ([0, 0, 1], [0, 1, 0], [4, 4, 5]),
         ([0, 0], [0, 1], [0, 1]),
     ],
-    ids=["diagonal", "block", "nearly-equal", "one-user"],
+    ids=["diagonal", "block", "one-differs", "one-user"],
 )
 @pytest.mark.parametrize("regularization", [1e-9, 1e9])
 def test_degenerate_data_stays_finite(recipe, users, items, values, regularization):

@@ -1,7 +1,7 @@
 """`penchant evaluate`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -16,7 +16,6 @@ from penchant.extras import require_extra
 from penchant.model.recipe import Recipe, predicts_ratings
 
 if TYPE_CHECKING:
-    from penchant.data.interactions import Interactions
     from penchant.evaluation.comparison.contenders import Contender
     from penchant.evaluation.comparison.results import Comparison
     from penchant.evaluation.protocols import Cut
@@ -48,8 +47,8 @@ class Lineup:
         _choosing(
             "--baseline",
             "NAME",
-            "popular, biases, item_neighbours, user_neighbours or bpr; repeat for more. "
-            "Default: those that suit the models.",
+            "popular, trending, buy_again, biases, item_neighbours, user_neighbours or bpr; "
+            "repeat for more. Default: those that suit the models and the data.",
         ),
     ] = None
     no_baselines: Annotated[bool, _choosing("--no-baselines", None, "Only the models.")] = False
@@ -64,17 +63,24 @@ class Lineup:
         return chosen_recipes(self.models or usual, self.recipe_files or [], self.settings, tables)
 
     def contenders(
-        self, recipes: dict[str, Recipe], train: "Interactions", seed: int, threads: int | None
+        self,
+        recipes: dict[str, Recipe],
+        parts: "Cut",
+        criteria: "Criteria",
+        seed: int,
+        threads: int | None,
     ) -> list["Contender"]:
         from penchant.evaluation.comparison import contenders
 
         models, names = contenders.model_contenders(recipes, threads), self.baselines or []
         if not names and not self.no_baselines:
-            fitting = contenders.fitting_baselines(models, train)
+            fitting = contenders.fitting_baselines(models, parts.train, criteria)
             names = [name for name, quick in fitting.items() if quick]
             if slow := [name for name in fitting if name not in names]:
                 note(f"Too slow on this much data, unless named by --baseline: {', '.join(slow)}.")
-        return models + contenders.baseline_contenders(names, models, seed, threads)
+        return models + contenders.baseline_contenders(
+            names, models, parts, criteria, seed, threads
+        )
 
 
 @dataclass(frozen=True)
@@ -87,8 +93,19 @@ class SplitOptions:
         float | None,
         scoring_option("--test-share", "X", "The share to hold out. Default: 0.1; 0.2 at random."),
     ] = None
+    moment: Annotated[
+        Literal["next", "within"],
+        scoring_option(
+            "--moment", None, "Predict each user's next visit, or events within a visit."
+        ),
+    ] = "next"
 
     def __post_init__(self) -> None:
+        if self.moment == "within" and self.split == "replay":
+            raise SettingsError(
+                "--split replay ranks every event at its own moment. "
+                "Leave out --moment within, or use --split time."
+            )
         if self.test_share is None:
             return
         if self.split in (None, "last"):
@@ -121,8 +138,10 @@ def evaluate(
 
     from penchant.data.interactions import log_of
     from penchant.data.ratings import looks_like_ratings
+    from penchant.evaluation.baselines.popularity import TRENDING_NEEDS_TIMES
     from penchant.evaluation.comparison.contenders import check_baselines
     from penchant.evaluation.protocols import cut
+    from penchant.evaluation.scoring import visit_minutes
     from penchant.training.training_set import check_columns
 
     check_baselines(lineup.baselines or [])
@@ -138,9 +157,13 @@ def evaluate(
             "--baseline biases predicts ratings, and the data has no value column. "
             "Name it with --value, or use --baseline popular."
         )
+    if "trending" in (lineup.baselines or []) and log.times is None:
+        raise DataError(TRENDING_NEEDS_TIMES)
+    criteria = replace(criteria, visit_minutes=visit_minutes(splitting.moment, recipes.values()))
     metric, seed = _metric(scoring, recipes, splitting), lineup.settings.seed or 0
-    ratings = all(map(predicts_ratings, recipes.values()))
-    parts = cut(data, splitting.split, share=splitting.test_share, seed=seed, ratings=ratings)
+    ratings, visits = all(map(predicts_ratings, recipes.values())), splitting.moment == "within"
+    share = splitting.test_share
+    parts = cut(data, splitting.split, share=share, seed=seed, ratings=ratings, visits=visits)
     describe_cut(parts)
     if lineup.recipe_files:
         note(
@@ -148,7 +171,7 @@ def evaluate(
             "score will flatter it. For a fair test, tune on the older events alone."
         )
 
-    contenders = lineup.contenders(recipes, parts.train, seed, threads)
+    contenders = lineup.contenders(recipes, parts, criteria, seed, threads)
     comparison = _compare(contenders, parts, criteria, metric, seed, threads)
     output.write_rows(_brief(comparison) if output.is_table else comparison.rows())
     for each in comparison.headlines:
@@ -162,12 +185,14 @@ def evaluate(
 
 
 def _metric(scoring: ScoringOptions, recipes: dict[str, Recipe], splitting: SplitOptions) -> str:
-    from penchant.metrics.names import checked_metric
+    from penchant.metrics.names import RATING_METRICS, checked_metric
 
     rates = list(map(predicts_ratings, recipes.values()))
     if scoring.metric == "percentile_rank" and splitting.split == "replay":
         raise SettingsError("--split replay compares lists. Choose a metric such as hit_rate.")
-    usual = "rmse" if all(rates) else "ndcg"
+    if scoring.metric in RATING_METRICS and splitting.moment == "within":
+        raise SettingsError("--moment within compares lists. Choose a metric such as ndcg.")
+    usual = "rmse" if all(rates) and splitting.moment == "next" else "ndcg"
     return checked_metric(usual if scoring.metric is None else scoring.metric, ratings=any(rates))
 
 
@@ -182,16 +207,18 @@ def _compare(
     from penchant.evaluation.comparison.results import Comparison, results_of
 
     def announce(contender: "Contender") -> None:
-        note(f"[{contenders.index(contender) + 1}/{len(contenders)}] {contender.name}")
+        remark = contender.remark and f" ({contender.remark})"
+        note(f"[{contenders.index(contender) + 1}/{len(contenders)}] {contender.name}{remark}")
 
     found = list(results_of(contenders, parts, criteria, threads, on_start=announce))
     comparison = Comparison(found, parts, criteria, metric, seed)
     for caution in comparison.cautions:
         note(caution)
     counts = comparison.results[0].outcome.counts
-    repeats = counted(counts["repeats"], "event" if parts.kind == "replay" else "pair")
+    repeats = counted(counts["repeats"], "event" if "events" in counts else "pair")
+    events = f" {counted(counts['events'], 'event')}" if "events" in counts else ""
     note(
-        f"Ranked for {counted(counts['users'], 'user')}. Not in training: "
+        f"Ranked{events} for {counted(counts['users'], 'user')}. Not in training: "
         f"{counted(counts['cold_users'], 'user')} and {counted(counts['cold_items'], 'item')}. "
         f"Left out as seen before: {repeats}."
     )

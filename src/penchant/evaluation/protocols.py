@@ -34,11 +34,15 @@ def cut(
     share: float | None = None,
     seed: int = 0,
     ratings: bool = False,
+    visits: bool = False,
 ) -> Cut:
-    """Split the events as `kind` says, or to suit them. `ratings`: the test predicts ratings."""
+    """Split the events as `kind` says, or else to suit them and the test.
+
+    `ratings` says that the test predicts ratings, and `visits` that it ranks within visits.
+    """
     reason = caution = ""
     if kind is None:
-        kind, reason = _suitable(data, ratings)
+        kind, reason = _suitable(data, ratings, visits)
     if kind == "last":
         train, test = split.last(data)
         held_out = "each user's last event"
@@ -82,11 +86,13 @@ def _share_tied(train: EventLog, last: EventLog) -> float:
     return float(np.mean(last.times == newest[train.users.rows(last.users.values)[last.user_rows]]))
 
 
-def _suitable(data: Interactions, ratings: bool) -> tuple[str, str]:
+def _suitable(data: Interactions, ratings: bool, visits: bool) -> tuple[str, str]:
     """A split by time leaks nothing from the future, but says little if few users come back."""
     log = log_of(data)
     if log.times is None or not len(log) or log.times.min() == log.times.max():
-        return "random", "the data has no order in time"
+        return "last" if visits else "random", "the data has no order in time"
+    if visits:  # a visitor need not have come before
+        return "time", "events are ranked within their visits"
     old = log.times < np.quantile(log.times, 0.9, method="higher")
     known = np.zeros(len(log.users), bool)
     known[log.user_rows[old]] = True

@@ -9,9 +9,9 @@ import numpy as np
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
 from penchant.errors import DataError
-from penchant.kernels.positions import share_ahead
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
+from penchant.metrics.percentiles import position_in
 from penchant.model.frozen import Model
 from penchant.model.listing import Lister
 from penchant.model.questions import Asked, ask, predictions, score_table
@@ -163,9 +163,7 @@ class _Judge:
         """The share of the other eligible items that a full list would put first."""
         step = -(-len(self.state.items) // _RIVALS)
         column, first = divmod(item, step)
-        scores = score_table(self.state, asked, slice(first, None, step))
-        own, position = scores[:, column].copy(), np.empty(1)
+        scores = score_table(self.state, asked, slice(first, None, step))[0]
         others = np.concatenate([seen, self.state.item_table.hidden_rows])
-        scores[0, others[others % step == first] // step] = np.nan
-        share_ahead(scores, np.zeros(1, np.int64), np.array([column], np.int64), own, position)
-        return float(position[0])
+        scores[others[others % step == first] // step] = np.nan
+        return position_in(scores, column)

@@ -1,16 +1,24 @@
 """`pc.evaluate`."""
 
 import warnings
+from collections.abc import Iterable
+from dataclasses import asdict
 
 from penchant.data.interactions import Interactions, log_of
-from penchant.errors import SettingsError
+from penchant.data.log import EventLog
+from penchant.errors import DataError, SettingsError
 from penchant.evaluation.baselines.base import Baseline
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import held_out
-from penchant.metrics.outcomes import held_out_outcome
+from penchant.metrics.outcomes import Outcome, held_out_outcome
 from penchant.metrics.subjects import ModelSubject, Subject
+from penchant.metrics.visits import visit_outcome
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
+from penchant.model.recipe import Recipe, Spec
+
+_MOMENT = Spec(str, "", choices=("next", "within"))
+_VISIT_MINUTES = 30
 
 
 def evaluate(
@@ -20,6 +28,7 @@ def evaluate(
     k: int = 10,
     exclude_seen: bool = True,
     relevant: float | None = None,
+    moment: str = "next",
 ) -> dict[str, float]:
     """Score a model, an online model or a baseline on held-out events, ranking every item.
 
@@ -29,16 +38,40 @@ def evaluate(
     `mae`. Cold users get the fallback list and cold items are misses; `cold_users` and
     `cold_items` count them. With `exclude_seen`, pairs seen in training are left out of the
     ranking metrics and counted as `repeats`.
+
+    `moment="next"` gives each user one list, for their next visit. `moment="within"` ranks up to
+    3,000 `events` that follow their user's last by at most 30 minutes, each from all that the user
+    did before it, as `recommend_from_history` would. It has no `rmse` or `mae`.
     """
-    subject, criteria = subject_of(model), Criteria(k, exclude_seen, relevant)
-    pairs = held_out(subject, log_of(test), criteria)
-    if not pairs.counts["users"] and pairs.ratings is None:
+    subject, log = subject_of(model), log_of(test)
+    recipes = [model.recipe] if isinstance(model, Reader) else []
+    criteria = Criteria(k, exclude_seen, relevant, visit_minutes(moment, recipes))
+    if not len(log):
+        raise DataError("There are no events to test on. Hold out a larger part of the data.")
+    outcome = outcome_on(subject, log, criteria, None)
+    if not outcome.tallies:
         warnings.warn(
-            f"No test pair is both relevant and new ({pairs.counts['repeats']:,} were seen in "
+            f"No test pair is both relevant and new ({outcome.counts['repeats']:,} were seen in "
             "training), so every metric is 0. Check the test part, relevant= and exclude_seen=.",
             stacklevel=2,
         )
-    return held_out_outcome(subject, pairs, criteria.k, None).figures()
+    return outcome.figures()
+
+
+def outcome_on(
+    subject: Subject, test: EventLog, criteria: Criteria, threads: int | None
+) -> Outcome:
+    if criteria.visit_minutes is not None:
+        return visit_outcome(subject, test, criteria, threads)
+    return held_out_outcome(subject, held_out(subject, test, criteria), criteria.k, threads)
+
+
+def visit_minutes(moment: str, recipes: Iterable[Recipe]) -> float | None:
+    """The longest pause within a visit, from the first recipe that sets one. None for "next"."""
+    if _MOMENT.checked("moment", moment) == "next":
+        return None
+    given = (asdict(recipe).get("visit_minutes") for recipe in recipes)
+    return next((minutes for minutes in given if minutes is not None), _VISIT_MINUTES)
 
 
 def subject_of(model: object) -> Subject:

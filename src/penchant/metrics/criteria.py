@@ -16,6 +16,8 @@ class Criteria:
     k: int = 10
     exclude_seen: bool = True
     relevant: float | None = None  # the least value that is; None means any above 0
+    # If set, each event that follows its user's last this closely is ranked, within its visit.
+    visit_minutes: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", list_length(self.k, "k"))

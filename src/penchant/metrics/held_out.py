@@ -6,7 +6,6 @@ import numpy as np
 
 from penchant.data.log import EventLog
 from penchant.data.pairs import merge_pairs
-from penchant.errors import DataError
 from penchant.kernels.arrays import read_only
 from penchant.kernels.positions import mark_seen
 from penchant.metrics.criteria import Criteria
@@ -46,8 +45,6 @@ class HeldOut:
 
 def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
     """Merge the test events into pairs. They serve any subject trained on the same pairs."""
-    if not len(test):
-        raise DataError("There are no events to test on. Hold out a larger part of the data.")
     with Workers(1) as workers:
         # Without decay, or a model's half-life would choose the pairs that it is tested on.
         merged = merge_pairs(test, adds=not subject.predicts_ratings, workers=workers)
@@ -56,10 +53,7 @@ def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
     item_rows = subject.items.rows(test.items.values)[pairs.items]
     values = pairs.values.astype(np.float64)
 
-    repeated = np.zeros(len(pairs), bool)
-    if criteria.exclude_seen:
-        starts, stops, seen = subject.history.seen(user_rows)
-        mark_seen(starts, stops, read_only(seen), item_rows, repeated)
+    repeated = _seen_in_training(subject, user_rows, item_rows) & criteria.exclude_seen
     item_rows[subject.audience[item_rows] == 0] = -1
 
     counted = np.ones(len(pairs), bool) if pairs.weights is None else pairs.weights > 0
@@ -88,3 +82,22 @@ def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
         "repeats": int(repeated.sum()),
     }
     return HeldOut(targets, owners[chosen], ratings, counts)
+
+
+def seen_before(subject: Subject, test: EventLog, order: np.ndarray) -> np.ndarray:
+    """For the events in this order, whether training or an earlier one has marked the pair seen."""
+    users, items = test.user_rows[order], test.item_rows[order]
+    repeated = np.ones(len(order), bool)
+    repeated[np.unique(users * np.int64(len(test.items)) + items, return_index=True)[1]] = False
+    user_rows, item_rows = (
+        subject.users.rows(test.users.values),
+        subject.items.rows(test.items.values),
+    )
+    return repeated | _seen_in_training(subject, user_rows[users], item_rows[items])
+
+
+def _seen_in_training(subject: Subject, user_rows: np.ndarray, item_rows: np.ndarray) -> np.ndarray:
+    starts, stops, seen = subject.history.seen(user_rows)
+    found = np.empty(len(user_rows), bool)
+    mark_seen(starts, stops, read_only(seen), item_rows, found)
+    return found

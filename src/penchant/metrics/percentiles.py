@@ -27,7 +27,7 @@ def positions(subject: Subject, targets: Targets, threads: int | None = None) ->
         users, lines = targets.users[slice(*span)], targets.owners[pairs] - span[0]
         items = np.union1d(rivals, targets.items[pairs])
         columns = items.searchsorted(targets.items[pairs])
-        table = subject.scores(users, items)
+        table = subject.scores(users, items, targets.exclude_seen)
         own = table[lines, columns]
         table[:, ~is_rival[items]] = np.nan
         if targets.exclude_seen:
@@ -42,6 +42,13 @@ def positions(subject: Subject, targets: Targets, threads: int | None = None) ->
     with Workers(threads) as workers, single_threaded_blas():
         workers.map(place, spans(len(targets.users), tile))
     return found
+
+
+def position_in(scores: np.ndarray, column: int) -> float:
+    """The share of the other scores that a list would put first. NaN does not compete."""
+    line, columns, position = np.zeros(1, np.int64), np.array([column], np.int64), np.empty(1)
+    share_ahead(scores[None], line, columns, scores[columns], position)
+    return float(position[0])
 
 
 def seen_cells(seen: Seen) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.data.pairs import History
+from penchant.data.pairs import History, Pairs
 from penchant.model.listing import Lister
-from penchant.model.questions import ask, predictions, score_table
+from penchant.model.questions import ask, ask_visitor, predictions, score_table
 from penchant.model.ranking import NO_ROWS
 from penchant.model.recipe import predicts_ratings
 from penchant.model.rules import Rules
-from penchant.model.scorer import Occasion
+from penchant.model.scorer import Asker, Occasion
 from penchant.model.state import ModelState
+from penchant.model.visitors import visitor_pairs
 
 
 class Subject(ABC):
@@ -34,8 +35,18 @@ class Subject(ABC):
         """Item rows as [user, place], for some users at a time. Row -1 fills a short list."""
 
     @abstractmethod
-    def scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def scores(self, users: np.ndarray, items: np.ndarray, exclude_seen: bool = True) -> np.ndarray:
         """A new C-ordered float32 [user, item] table that orders items as `lists` does."""
+
+    @abstractmethod
+    def visit_scores(
+        self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
+    ) -> np.ndarray:
+        """New float32 scores of all items, for one user who is in the middle of a visit.
+
+        `since` holds the user's events that were not trained on, oldest first and none of weight
+        0. `now` is the time of the event that is to be ranked.
+        """
 
     def ratings(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """A prediction for each pair of ids. Asked only of a subject that predicts ratings."""
@@ -59,9 +70,24 @@ class ModelSubject(Subject):
         lister = Lister(self.state, n, Rules(exclude_seen))
         return (lists.rows for _, lists in lister.in_chunks(users, threads))
 
-    def scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        asked = ask(self.state, users, self.users.rows(users), Occasion())
+    def scores(self, users: np.ndarray, items: np.ndarray, exclude_seen: bool = True) -> np.ndarray:
+        asked = ask(self.state, users, self.users.rows(users), Occasion(None, exclude_seen))
         return score_table(self.state, asked, items)
+
+    def visit_scores(
+        self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
+    ) -> np.ndarray:
+        """As `recommend_from_history` scores, given the user's earlier events, oldest first."""
+        past = self.history.of(self.users.row(user[0]))
+        past = past if past.weights is None else past[past.weights > 0]
+        rows, values = np.append(past.items, since.items), np.append(past.values, since.values)
+        if past.times is not None and since.times is not None:
+            times = np.append(past.times, since.times)
+            order = times.argsort(kind="stable")[: np.count_nonzero(times <= now)]
+            rows, values = rows[order], values[order]
+        visitor = Asker(-1, visitor_pairs(self.state, self.items.take(rows), values), {})
+        asked = ask_visitor(self.state, visitor, Occasion(None, exclude_seen))
+        return score_table(self.state, asked, slice(None))[0]
 
     def ratings(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         return predictions(self.state, users, items, Occasion(times))

@@ -3,6 +3,14 @@
 from penchant.evaluation.baselines.means import biases
 from penchant.evaluation.baselines.neighbours import item_neighbours, user_neighbours
 from penchant.evaluation.baselines.pairwise import bpr
-from penchant.evaluation.baselines.popularity import popular
+from penchant.evaluation.baselines.popularity import buy_again, popular, trending
 
-__all__ = ["biases", "bpr", "item_neighbours", "popular", "user_neighbours"]
+__all__ = [
+    "biases",
+    "bpr",
+    "buy_again",
+    "item_neighbours",
+    "popular",
+    "trending",
+    "user_neighbours",
+]

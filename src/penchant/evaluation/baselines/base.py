@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from penchant.data.interactions import Interactions, log_of
-from penchant.data.pairs import key_counts, merge_pairs
+from penchant.data.pairs import Pairs, key_counts, merge_pairs
 from penchant.errors import DataError
 from penchant.metrics.subjects import Subject
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen, nothing_seen
@@ -54,7 +54,11 @@ class BaselineSubject(Subject):
         self.pairs, self.owners = pairs[learned], self.history.user_rows()[learned]
         self.warm_users = key_counts(self.owners, len(self.users)) > 0
         self.audience = key_counts(self.pairs.items, len(self.items)).astype(np.float32)
-        self._by_popularity = PanelRanker(self.audience[:, None].copy(), 1)
+        self.fall_back_on(self.audience)
+
+    def fall_back_on(self, scores: np.ndarray) -> None:
+        """Set the float32 item scores that cold users get."""
+        self.fallback, self._fallback_ranker = scores, PanelRanker(scores[:, None].copy(), 1)
 
     @abstractmethod
     def warm_top(self, user_rows: np.ndarray, n: int, seen: Seen) -> np.ndarray:
@@ -64,8 +68,10 @@ class BaselineSubject(Subject):
     def warm_scores(self, user_rows: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Scores as [user, item]."""
 
-    def popular_top(self, n: int, seen: Seen) -> np.ndarray:
-        return self._by_popularity.top(np.ones((len(seen[0]), 1), np.float32), n, seen, NO_ROWS)[0]
+    def fallback_top(self, n: int, seen: Seen) -> np.ndarray:
+        return self._fallback_ranker.top(np.ones((len(seen[0]), 1), np.float32), n, seen, NO_ROWS)[
+            0
+        ]
 
     def lists(
         self, users: np.ndarray, n: int, exclude_seen: bool, threads: int | None
@@ -78,7 +84,7 @@ class BaselineSubject(Subject):
         def top(rows: np.ndarray) -> np.ndarray:
             found, warm = np.empty((len(rows), n), np.int32), self.warm(rows)
             found[warm] = self.warm_top(rows[warm], n, seen(rows[warm]))
-            found[~warm] = self.popular_top(n, seen(rows[~warm]))
+            found[~warm] = self.fallback_top(n, seen(rows[~warm]))
             return found
 
         with Workers(threads) as workers, single_threaded_blas():
@@ -87,8 +93,14 @@ class BaselineSubject(Subject):
                 tiles = [rows[slice(*tile)] for tile in spans(len(rows), _TILE_USERS)]
                 yield np.concatenate(workers.map(top, tiles))
 
-    def scores(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    def scores(self, users: np.ndarray, items: np.ndarray, exclude_seen: bool = True) -> np.ndarray:
         rows = self.users.rows(users)
         table = np.ascontiguousarray(self.warm_scores(rows.clip(min=0), items), np.float32)
-        table[~self.warm(rows)] = self.audience[items]
+        table[~self.warm(rows)] = self.fallback[items]
         return table
+
+    def visit_scores(
+        self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
+    ) -> np.ndarray:
+        """The scores as trained, unless the baseline has a way to take in new events."""
+        return self.scores(user, np.arange(len(self.items)))[0]

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from penchant.data.interactions import Interactions
+from penchant.data.pairs import Pairs
 from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.evaluation.baselines.means import Biases
 from penchant.kernels.neighbours import SparseRows, add_products, nearest_rows, top_columns
@@ -85,11 +87,32 @@ class _Neighbours(_Tabulated):
         matrix = _matrix(self, np.ones(len(self.pairs)))
         similar = _similarities(matrix.T.tocsr() if of_items else matrix, count, workers)
         self._votes = _Product(matrix, similar) if of_items else _Product(similar, matrix)
+        self._matrix, self._count = matrix, count
+        self._similar_items = similar if of_items else None
         # Items that get no vote follow in order of popularity.
         self._tie_breaks = np.float32(1e-7) * self.audience / self.audience.max()
 
     def table(self, user_rows: np.ndarray) -> np.ndarray:
         return self._votes.rows(user_rows) + self._tie_breaks
+
+    def visit_scores(
+        self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
+    ) -> np.ndarray:
+        row, past = self.users.row(user[0]), self.history.of(self.users.row(user[0]))
+        liked = np.union1d(past.items[past.values > 0], since.items[since.values > 0])
+        if self._similar_items is not None:
+            return self._similar_items[liked].sum(axis=0) + self._tie_breaks
+        shared = self._by_item[liked].sum(axis=0)
+        shared[row : row + 1] = 0  # nobody is their own neighbour
+        others = np.flatnonzero(shared)
+        lengths = self._matrix.indptr[others + 1] - self._matrix.indptr[others]
+        cosines = shared[others] / (np.sqrt(lengths * float(len(liked))) + _SHRINKAGE)
+        best = np.argsort(-cosines, kind="stable")[: self._count]
+        return cosines[best].astype(np.float32) @ self._matrix[others[best]] + self._tie_breaks
+
+    @cached_property
+    def _by_item(self) -> csr_array:
+        return self._matrix.T.tocsr()
 
 
 class _RatingNeighbours(_Tabulated, Biases):

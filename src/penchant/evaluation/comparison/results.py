@@ -16,16 +16,15 @@ from penchant.evaluation.comparison.bootstrap import Bootstrap
 from penchant.evaluation.comparison.contenders import Contender, distinct_pairs
 from penchant.evaluation.comparison.replays import ReplayComparison
 from penchant.evaluation.protocols import Cut
-from penchant.evaluation.scoring import subject_of
+from penchant.evaluation.scoring import outcome_on, subject_of
 from penchant.metrics.criteria import Criteria
-from penchant.metrics.held_out import held_out
 from penchant.metrics.names import LIST_METRICS, LOWER_IS_BETTER, METRICS, RATING_METRICS
-from penchant.metrics.outcomes import Outcome, held_out_outcome
+from penchant.metrics.outcomes import Outcome
 from penchant.model.frozen import Model
 
 POPULAR_SHARE = 0.1  # of the items, by their number of users
 
-_WARM_UP_EVENTS = 64
+_WARM_UP_EVENTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +65,7 @@ def results_of(
         seconds, subject, name = time.perf_counter() - started, subject_of(fitted), contender.name
         model = fitted if isinstance(fitted, Model) else None
         if replay is None:
-            outcome = held_out_outcome(
-                subject, held_out(subject, test, criteria), criteria.k, threads
-            )
+            outcome = outcome_on(subject, test, criteria, threads)
         else:
             if model is not None:
                 learned = replay.learning(model, progress)

@@ -8,8 +8,10 @@ import numpy as np
 
 from penchant.data.interactions import log_of
 from penchant.evaluation.comparison.results import Comparison, Result
+from penchant.evaluation.scoring import subject_of
 from penchant.metrics.names import RATING_METRICS
 from penchant.metrics.outcomes import Tally
+from penchant.metrics.visits import visit_outcome
 from penchant.model.frozen import Model
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
@@ -59,13 +61,17 @@ def _relative_losses(model: Model) -> tuple[Sequence[float], Sequence[float]]:
 def _curve(
     comparison: Comparison, result: Result, metric: str, threads: int | None
 ) -> tuple[list[float], list[float]]:
-    recipe, test = result.contender.recipe, comparison.cut.test
+    recipe, test, criteria = result.contender.recipe, comparison.cut.test, comparison.criteria
     assert recipe is not None
-    validation = Validation(test, metric, comparison.criteria, threads, strict=False)
+    validation = Validation(test, metric, criteria, threads, strict=False)
     scores: dict[float, float] = {}
 
     def look(epoch: int, model: Model) -> bool:
-        scores[epoch] = validation.score(model)
+        if criteria.visit_minutes is None:
+            scores[epoch] = validation.score(model)
+        else:
+            outcome = visit_outcome(subject_of(model), log_of(test), criteria, threads)
+            scores[epoch] = outcome.figures()[metric]
         return True
 
     with Workers(threads) as workers:
