@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.kernels.compiling import helper, kernel
-from penchant.kernels.ranking import _beats, _empty_heap, _replace_worst, _sort_heap
+from penchant.kernels.ranking import _beats, empty_heap, _replace_worst, sort_heap
 
 
 class SparseRows(NamedTuple):
@@ -64,7 +64,7 @@ def nearest_rows(
     """
     for row in range(start, stop):
         scores, rows = similarities[row], neighbours[row]
-        _empty_heap(scores, rows)
+        empty_heap(scores, rows)
         _add_product(matrix, row, transposed, line)
         line[row] = 0
         shared = matrix.columns[matrix.offsets[row] : matrix.offsets[row + 1]]
@@ -85,8 +85,8 @@ def top_columns(table: np.ndarray, scores: np.ndarray, columns: np.ndarray) -> N
     """The columns of each line's largest entries, best first. NaN never qualifies."""
     for place in range(len(table)):
         line, best = table[place], columns[place]
-        _empty_heap(scores, best)
+        empty_heap(scores, best)
         for column in range(len(line)):
             if line[column] > scores[0]:
                 _replace_worst(scores, best, len(best), line[column], column)
-        _sort_heap(scores, best)
+        sort_heap(scores, best)

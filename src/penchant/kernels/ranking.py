@@ -52,8 +52,8 @@ def fill_panels(panels: Panels, table: np.ndarray, rows: np.ndarray) -> None:
 
 
 @helper
-def _contains(ordered: np.ndarray, start: int, stop: int, wanted: int) -> bool:
-    size = stop - start
+def _contains(ordered: np.ndarray, wanted: int) -> bool:
+    start, size = 0, len(ordered)
     while size > 1:
         half = size >> 1
         start += half if ordered[np.uint64(start + half)] <= wanted else 0
@@ -81,13 +81,32 @@ def _replace_worst(scores: np.ndarray, rows: np.ndarray, size: int, score: float
 
 
 @helper
-def _empty_heap(scores: np.ndarray, rows: np.ndarray) -> None:
+def offer(
+    scores: np.ndarray,
+    rows: np.ndarray,
+    score: float,
+    row: int,
+    seen: np.ndarray,
+    excluded: np.ndarray,
+) -> None:
+    """Let an item into the heap if it is good enough and allowed. Row -1 is an empty slot."""
+    if (
+        row >= 0
+        and _beats(score, row, scores[0], rows[0])
+        and not _contains(seen, row)
+        and not _contains(excluded, row)
+    ):
+        _replace_worst(scores, rows, len(rows), score, row)
+
+
+@helper
+def empty_heap(scores: np.ndarray, rows: np.ndarray) -> None:
     for place in range(len(rows)):
         scores[place], rows[place] = -np.inf, -1
 
 
 @helper
-def _sort_heap(scores: np.ndarray, rows: np.ndarray) -> None:
+def sort_heap(scores: np.ndarray, rows: np.ndarray) -> None:
     for size in range(len(rows) - 1, 0, -1):
         score, row = scores[size], rows[size]
         scores[size], rows[size] = scores[0], rows[0]
@@ -95,7 +114,7 @@ def _sort_heap(scores: np.ndarray, rows: np.ndarray) -> None:
 
 
 @ordered_helper
-def _score_panel(
+def score_panel(
     vectors: np.ndarray, panel: int, queries: np.ndarray, group: np.ndarray, found: np.ndarray
 ) -> None:
     """Scores for a group of up to four queries, which share each load from the panel."""
@@ -137,7 +156,7 @@ def top_products(
     """
     found, norms = scratch, scratch[4 * PANEL :]
     for query in range(len(queries)):
-        _empty_heap(scores[query], rows[query])
+        empty_heap(scores[query], rows[query])
         square = 0.0
         for k in range(panels.vectors.shape[1]):
             square += np.float64(queries[query, k]) ** 2
@@ -151,7 +170,7 @@ def top_products(
             count += norms[query] * panels.bounds[panel] >= scores[query, 0]
         for first in range(0, count, 4):
             group = active[first : min(first + 4, count)]
-            _score_panel(panels.vectors, panel, queries, group, found)
+            score_panel(panels.vectors, panel, queries, group, found)
             for member in range(len(group)):
                 query = group[member]
                 lanes = lanes_reaching(load(found, member * PANEL, _WIDTH), scores[query, 0])
@@ -159,16 +178,11 @@ def top_products(
                     lane = lowest_bit(lanes)
                     lanes &= lanes - 1
                     score, row = found[member * PANEL + lane], panels.rows[panel * PANEL + lane]
-                    if (
-                        row >= 0
-                        and _beats(score, row, scores[query, 0], rows[query, 0])
-                        and not _contains(seen, seen_starts[query], seen_stops[query], row)
-                        and not _contains(excluded, 0, len(excluded), row)
-                    ):
-                        _replace_worst(scores[query], rows[query], rows.shape[1], score, row)
+                    stretch = seen[seen_starts[query] : seen_stops[query]]
+                    offer(scores[query], rows[query], score, row, stretch, excluded)
 
     for query in range(len(queries)):
-        _sort_heap(scores[query], rows[query])
+        sort_heap(scores[query], rows[query])
 
 
 @ordered_kernel
@@ -193,7 +207,7 @@ def top_cosines(
 
     Norms are taken on the way, so none can go stale.
     """
-    _empty_heap(scores, rows)
+    empty_heap(scores, rows)
     for row in candidates:
         y = table[row]
         product = square = np.float32(0)
@@ -202,8 +216,5 @@ def top_cosines(
             square += y[k] * y[k]
         if square > 0:
             score = max(min(product / np.sqrt(square), np.float32(1)), np.float32(-1))
-            if _beats(score, row, scores[0], rows[0]) and not _contains(
-                excluded, 0, len(excluded), row
-            ):
-                _replace_worst(scores, rows, len(rows), score, row)
-    _sort_heap(scores, rows)
+            offer(scores, rows, score, row, excluded[:0], excluded)
+    sort_heap(scores, rows)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.model.recipe import Recipe, predicts_ratings
+from penchant.model.recipe import Recipe, predicts_ratings, traits_of
 
 _FAINT = 0.02  # a liked item's target is 1
 
@@ -11,7 +11,7 @@ def collapse_warning(
     recipe: Recipe, user_vectors: np.ndarray, item_vectors: np.ndarray
 ) -> str | None:
     """What to tell the user if every score is close to 0, where lists turn to noise."""
-    if predicts_ratings(recipe):  # the biases still predict
+    if predicts_ratings(recipe) or not traits_of(recipe).rests_on_factors:  # other terms predict
         return None
     for rows in (slice(256), slice(None)):  # a few rows are enough to clear a sound fit
         users, items = (

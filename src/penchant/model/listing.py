@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from penchant.data.ids import Key, as_given, id_array, id_list, key_of
-from penchant.errors import UnknownIdError
-from penchant.gpu import find_card, wants_gpu
+from penchant.data.pairs import NO_PAIRS
+from penchant.errors import SettingsError, UnknownIdError
+from penchant.gpu import USE_CPU, find_card, wants_gpu
 from penchant.model.arguments import falls_back, known_row, list_length, one_time, paired_ids
-from penchant.model.questions import SOURCES, Asked, ask, ask_visitor, refuse_cold
+from penchant.model.questions import SOURCES, Asked, ask, ask_visitor, pair_scores, refuse_cold
 from penchant.model.ranking import PanelRanker, Ranker, Seen, nearest, nothing_seen
 from penchant.model.results import Recommendations
 from penchant.model.rules import USUAL_RULES, Rules
-from penchant.model.scorer import Asker, Occasion
+from penchant.model.scorer import Asker, Occasion, Queries
 from penchant.model.state import ModelState
-from penchant.model.visitors import visitor_attributes, visitor_pairs
+from penchant.model.visitors import recent_rows, visitor_attributes, visitor_events, with_events
 from penchant.parallel import Workers, spans
 
 _CHUNK_ENTRIES = 2**18  # list entries worked out before any is handed on
@@ -40,6 +41,7 @@ class Lister:
         n: int,
         rules: Rules = USUAL_RULES,
         *,
+        recent: Any = None,
         time: Any = None,
         unknown: str = "fallback",
         device: str = "cpu",
@@ -47,8 +49,14 @@ class Lister:
         self.state, self.rules = state, rules
         self.time, self.falls_back = one_time(time), falls_back(unknown)
         self.excluded, self.candidates = rules.rows_in(state.item_table)
+        self.recent = recent_rows(state, recent, self.falls_back)
+        if len(self.recent):
+            self.excluded = np.union1d(self.excluded, self.recent)
         eligible = len(state.items if self.candidates is None else self.candidates)
         self.n = max(1, min(list_length(n), eligible))
+        if wants_gpu(device) and state.scorer.has_sparse_part:
+            name = type(state.scorer.recipe).__name__
+            raise SettingsError(f"The GPU does not rank for {name}. Leave device out, or {USE_CPU}")
         self._card = find_card() if wants_gpu(device) else None
 
     def for_user(self, user: object) -> Recommendations:
@@ -57,7 +65,7 @@ class Lister:
 
     def for_users(self, users: Any, rows: np.ndarray) -> Lists:
         """`rows` holds the row of each id in `users`, or -1."""
-        asked = ask(self.state, users, rows, self._occasion(len(rows)))
+        asked = ask(self.state, users, rows, self.occasion(len(rows)))
         if not self.falls_back:
             refuse_cold(asked, users)
         return self.top(asked, self.state.history.seen(rows))
@@ -67,9 +75,10 @@ class Lister:
         items = id_list(items, "items") if values is None else paired_ids(items, "items")
         for item in () if self.falls_back else items:
             known_row(state.items, "item", item)
-        pairs = visitor_pairs(state, items, values)
-        visitor = Asker(-1, pairs, visitor_attributes(state, attributes))
-        asked = ask_visitor(state, visitor, self._occasion(1))
+        events = visitor_events(state, items, values)
+        pairs = with_events(state, NO_PAIRS, events)
+        visitor = Asker(-1, pairs, visitor_attributes(state, attributes), events)
+        asked = ask_visitor(state, visitor, self.occasion(1))
         if asked.cold[0] and not self.falls_back:
             raise UnknownIdError(
                 "The history has nothing to go on. Give an item the visitor liked."
@@ -85,23 +94,26 @@ class Lister:
 
     def top(self, asked: Asked, seen: Seen) -> Lists:
         """Rank the items for each query. Those who are cold get the popular ones."""
-        state, queries, cold = self.state, asked.queries, asked.cold
-        starts, stops, items = seen if self.rules.exclude_seen else nothing_seen(len(cold))
+        if self.rules.only_seen:
+            return self._own_items(asked, seen)
+        scorer, by_share, count = self.state.scorer, asked.by_share, len(asked.sources)
+        starts, stops, items = seen = seen if self.rules.exclude_seen else nothing_seen(count)
 
-        def ranked(ranker: Ranker, vectors: np.ndarray, which: Any) -> tuple[Any, Any]:
-            return ranker.top(vectors, self.n, (starts[which], stops[which], items), self.excluded)
+        def by_queries(queries: Queries, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
+            rows, products = scorer.top(self._ranker, queries, self.n, seen, self.excluded)
+            return rows, scorer.clipped(queries.offsets[:, None] + products)
 
-        def by_queries(which: Any) -> tuple[np.ndarray, np.ndarray]:
-            rows, products = ranked(self._ranker, queries.vectors[which], which)
-            return rows, state.scorer.clipped(queries.offsets[which, None] + products)
-
-        if not cold.any():
-            return Lists(*by_queries(slice(None)), asked.sources)
-        rows, scores = np.empty((len(cold), self.n), np.int32), np.empty((len(cold), self.n))
-        shares = np.full((np.count_nonzero(cold), 1), state.user_share)
-        rows[cold], scores[cold] = ranked(self._popular_ranker, shares, cold)
-        if not cold.all():
-            rows[~cold], scores[~cold] = by_queries(~cold)
+        if not by_share.any():
+            return Lists(*by_queries(asked.queries, seen), asked.sources)
+        rows, scores = np.empty((count, self.n), np.int32), np.empty((count, self.n))
+        shares = np.full((np.count_nonzero(by_share), 1), self.state.user_share)
+        seen = starts[by_share], stops[by_share], items
+        rows[by_share], scores[by_share] = self._popular_ranker.top(
+            shares, self.n, seen, self.excluded
+        )
+        if (rest := ~by_share).any():
+            seen = starts[rest], stops[rest], items
+            rows[rest], scores[rest] = by_queries(asked.queries.take(rest), seen)
         return Lists(rows, scores, asked.sources)
 
     def named(self, lists: Lists) -> list[Recommendations]:
@@ -118,7 +130,7 @@ class Lister:
         if not self.falls_back:  # refuse before anything has been handed on
             for place in np.flatnonzero(~state.warm(rows)):
                 one = slice(place, place + 1)
-                refuse_cold(ask(state, ids[one], rows[one], self._occasion(1)), ids[one])
+                refuse_cold(ask(state, ids[one], rows[one], self.occasion(1)), ids[one])
         self._ranker  # noqa: B018  # built once, before the threads need it
         with Workers(threads) as workers:
             for start, stop in spans(len(ids), max(1, _CHUNK_ENTRIES // self.n)):
@@ -150,9 +162,22 @@ class Lister:
             return self.state.popular_ranker
         return PanelRanker(self.state.item_table.audience, 1, self.candidates)
 
-    def _occasion(self, count: int) -> Occasion:
+    def _own_items(self, asked: Asked, seen: Seen) -> Lists:
+        """Each user's seen items that pass the other rules, best first."""
+        state, shape = self.state, (len(asked.sources), self.n)
+        rows, scores = np.full(shape, -1, np.int32), np.zeros(shape)
+        for line, own in enumerate(map(slice, *seen[:2])):
+            items = np.setdiff1d(seen[2][own], self.excluded, assume_unique=True)
+            if self.candidates is not None:
+                items = np.intersect1d(items, self.candidates, assume_unique=True)
+            found = pair_scores(state, asked.take(np.full(len(items), line)), items)
+            best = np.argsort(-found, kind="stable")[: self.n]
+            rows[line, : len(best)], scores[line, : len(best)] = items[best], found[best]
+        return Lists(rows, state.scorer.clipped(scores), asked.sources)
+
+    def occasion(self, count: int) -> Occasion:
         times = None if self.time is None else np.full(count, self.time)
-        return Occasion(times, self.rules.exclude_seen)
+        return Occasion(times, self.rules.exclude_seen, self.recent)
 
     def _in_tiles(self, ids: np.ndarray, rows: np.ndarray, workers: Workers) -> Lists:
         if self._card is not None:  # it does its own tiling

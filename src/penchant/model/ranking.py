@@ -1,5 +1,6 @@
 """Exact top-N over a table of item vectors, by row number."""
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -32,6 +33,14 @@ class PanelRanker:
         order = np.argsort(-np.einsum("ij,ij->i", vectors, vectors)).astype(np.int32)
         self.panels = empty_panels(len(order), columns)
         fill_panels(self.panels, table, order if rows is None else rows[order])
+        self._items = len(table)
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """Each row's place in the panels, or -1."""
+        slots, filled = np.full(self._items, -1, np.int32), np.flatnonzero(self.panels.rows >= 0)
+        slots[self.panels.rows[filled]] = filled
+        return slots
 
     def top(
         self, queries: np.ndarray, n: int, seen: Seen, excluded: np.ndarray

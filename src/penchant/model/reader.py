@@ -8,7 +8,14 @@ import numpy as np
 
 from penchant.data.ids import Key
 from penchant.kernels.arrays import read_only
-from penchant.model.arguments import falls_back, known_row, list_length, paired_ids, same_length
+from penchant.model.arguments import (
+    falls_back,
+    known_row,
+    list_length,
+    paired_ids,
+    same_length,
+    switch,
+)
 from penchant.model.explaining import explanation
 from penchant.model.listing import Lister
 from penchant.model.questions import predictions
@@ -19,6 +26,7 @@ from penchant.model.rules import Rules
 from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
 from penchant.model.storage import save_state
+from penchant.model.visitors import recent_rows
 from penchant.tables.times import to_microseconds
 
 
@@ -31,6 +39,8 @@ class Reader:
         user: Any,
         n: int = 10,
         *,
+        recent: Iterable | None = None,
+        only_seen: bool = False,
         exclude_seen: bool = True,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
@@ -39,17 +49,24 @@ class Reader:
     ) -> Recommendations:
         """The user's best `n` items, or fewer if fewer pass the filters.
 
-        A user the model knows nothing about gets the popular items, scored by their share of
-        users, or `UnknownIdError` with `unknown="error"`. `time` matters to temporal models only.
+        `recent` holds items that the user has just acted on, oldest first, such as a cart. They
+        shape the list and are not in it, and nothing is stored. `only_seen` lists the user's own
+        items, to buy again. A user the model knows nothing about gets the popular items, or from a
+        `Blend` the trending ones; `unknown="error"` raises `UnknownIdError` instead. `time` matters
+        to temporal models, and to a `Blend`, which tells by it whether a visit is still going on.
         """
-        rules = Rules(exclude_seen, exclude, candidates)
-        return Lister(self._state, n, rules, time=time, unknown=unknown).for_user(user)
+        rules = Rules(exclude_seen, exclude, candidates, only_seen)
+        return Lister(self._state, n, rules, recent=recent, time=time, unknown=unknown).for_user(
+            user
+        )
 
     def recommend_many(
         self,
         users: Iterable | None = None,
         n: int = 10,
         *,
+        recent: Iterable | None = None,
+        only_seen: bool = False,
         exclude_seen: bool = True,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
@@ -61,8 +78,10 @@ class Reader:
 
         Returns the columns user, rank, item, score and source, and label if the model has labels.
         """
-        rules = Rules(exclude_seen, exclude, candidates)
-        lister = Lister(self._state, n, rules, time=time, unknown=unknown, device=device)
+        rules = Rules(exclude_seen, exclude, candidates, only_seen)
+        lister = Lister(
+            self._state, n, rules, recent=recent, time=time, unknown=unknown, device=device
+        )
         chunks = list(lister.column_chunks(users))
         return {name: np.concatenate([c.pop(name) for c in chunks]) for name in list(chunks[0])}
 
@@ -81,8 +100,8 @@ class Reader:
     ) -> Recommendations:
         """A list for a visitor the model has not seen. The model does not change.
 
-        `values` gives a count or rating for each item. Unknown items are left out, and with
-        nothing left the list is the popular one; `unknown="error"` raises in both cases.
+        Give `items` oldest first, and in `values` a count or rating for each. Unknown items are
+        left out, and with nothing left the list is the fallback; `unknown="error"` raises for both.
         `attributes` are for `ExplicitSGD(attributes=True)`: an unknown name is refused, and a
         value that no user had is left out.
         """
@@ -91,19 +110,31 @@ class Reader:
         return lister.for_visitor(items, values, attributes)
 
     def predict(
-        self, users: Iterable, items: Iterable, *, times: Any = None, unknown: str = "fallback"
+        self,
+        users: Iterable,
+        items: Iterable,
+        *,
+        times: Any = None,
+        recent: Iterable | None = None,
+        exclude_seen: bool = True,
+        unknown: str = "fallback",
     ) -> np.ndarray:
         """A score for each pair. Ratings are clipped to the range seen in training.
 
         A rating model predicts an unknown user or item from the terms it knows. An implicit model
-        gives an unknown user the item's share of users, and an unknown item 0.
+        gives an unknown user the item's share of users, and an unknown item 0. A score is that
+        of the list with the same `recent`, `exclude_seen` and time.
         """
         user_list, item_list = paired_ids(users, "users"), paired_ids(items, "items")
         same_length(user_list, "users", item_list, "items")
         if times is not None:
             times = to_microseconds(times, "times")
             same_length(user_list, "users", times, "times")
-        return predictions(self._state, user_list, item_list, Occasion(times), falls_back(unknown))
+        state, lenient = self._state, falls_back(unknown)
+        occasion = Occasion(
+            times, switch(exclude_seen, "exclude_seen"), recent_rows(state, recent, lenient)
+        )
+        return predictions(state, user_list, item_list, occasion, lenient)
 
     def similar_items(
         self,
@@ -128,9 +159,21 @@ class Reader:
         users = state.users.take(rows).tolist()
         return Recommendations(users, scores.tolist(), [None] * len(users), "model")
 
-    def explain(self, user: Any, item: Any) -> Explanation:
-        """How much each of the user's past items, and each other term, adds to the score."""
-        return explanation(self._state, user, item, Occasion())
+    def explain(
+        self,
+        user: Any,
+        item: Any,
+        *,
+        recent: Iterable | None = None,
+        exclude_seen: bool = True,
+        time: Any = None,
+    ) -> Explanation:
+        """How much each of the user's past items, and each other term, adds to the score.
+
+        The score is that of `recommend` with the same options.
+        """
+        lister = Lister(self._state, 1, Rules(exclude_seen), recent=recent, time=time)
+        return explanation(self._state, user, item, lister.occasion(1))
 
     def history(self, user: Any) -> dict[str, np.ndarray]:
         """The user's pairs: item and value, and weight, time and label where the model has them."""

@@ -8,7 +8,7 @@ from penchant.errors import SettingsError
 from penchant.model.family import Family
 from penchant.model.recipe import Recipe, specs_of, traits_of
 
-_BUILT_IN = ("least_squares", "sgd")  # folders of `penchant.families`
+_BUILT_IN = ("least_squares", "sgd", "blend")  # folders of `penchant.families`
 
 KINDS: dict[str, type[Recipe]] = {}  # by the name that a model file holds
 PRESETS: dict[str, Recipe] = {}  # by the name that `--model` takes

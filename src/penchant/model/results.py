@@ -1,6 +1,6 @@
 """What a model's read calls return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from penchant.data.ids import Key
 
@@ -9,7 +9,8 @@ from penchant.data.ids import Key
 class Recommendations:
     """A ranked list, best first. `labels` holds None for an item without one.
 
-    `source` says what the list rests on: "model", "history", "attributes" or "popular".
+    `source` says what the list rests on: "model", "history", "attributes", "popular" or
+    "trending".
     """
 
     items: list[Key]
@@ -31,10 +32,13 @@ class Explanation:
     """An unclipped score, split into amounts that add up to it.
 
     `items` pairs each past item with its amount, largest first. `terms` holds the rest:
-    "biases", "history", "attributes", "time" and "popularity" where they apply, and always
-    "remainder".
+    "biases", "history", "attributes", "time", "popularity" and "trending" where they apply, and
+    always "remainder". `groups` splits the same score another way: for a `Blend`, into "popular",
+    "trending", "taste", "recent", "together" and "repeat"; for other models, into "taste" and
+    their other terms.
     """
 
     score: float
     items: list[tuple[Key, float]]
     terms: dict[str, float]
+    groups: dict[str, float] = field(default_factory=dict)

@@ -17,9 +17,12 @@ class Rules:
     exclude_seen: bool = True
     exclude: Any = None
     candidates: Any = None
+    only_seen: bool = False
 
     def __post_init__(self) -> None:
         switch(self.exclude_seen, "exclude_seen")
+        if switch(self.only_seen, "only_seen"):
+            object.__setattr__(self, "exclude_seen", False)
 
     def rows_in(self, items: ItemTable) -> tuple[np.ndarray, np.ndarray | None]:
         """The sorted rows that are ruled out, and those that may be listed or None for all."""

@@ -1,14 +1,15 @@
 """What a family supplies to score items: `offset + query . item_vector` for each question."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from penchant.data.pairs import Pairs
+from penchant.data.pairs import NO_PAIRS, Pairs, offsets_of
 from penchant.kernels.ranking import pair_products
 from penchant.model.archive import Members
+from penchant.model.ranking import NO_ROWS, Ranker, Seen
 from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.model.weighting import Calibration
 
@@ -20,6 +21,7 @@ class Occasion(NamedTuple):
 
     times: np.ndarray | None = None  # microseconds, one for each query
     exclude_seen: bool = True
+    recent: np.ndarray = NO_ROWS  # items that the asker has just acted on, oldest first
 
     def part(self, which: slice | np.ndarray) -> "Occasion":
         return self if self.times is None else self._replace(times=self.times[which])
@@ -29,15 +31,35 @@ class Asker(NamedTuple):
     """One user or visitor, with all that is known of them."""
 
     row: int  # -1 if nothing was learned about them
-    pairs: Pairs
+    pairs: Pairs  # with `recent` merged in
     attributes: Attributes
+    recent: Pairs = NO_PAIRS  # events that the model has not learned, oldest first
 
 
 class Queries(NamedTuple):
     """In the units of the user's values."""
 
-    vectors: np.ndarray  # float32 [count, Scorer.columns], C-ordered
+    vectors: (
+        np.ndarray
+    )  # float32, C-ordered; [count, Scorer.columns] unless the scorer ranks itself
     offsets: np.ndarray  # float64 [count]
+    # Amounts added for single items: (starts, stops, items, amounts). It needs a `Scorer.top`.
+    sparse: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def take(self, which: np.ndarray) -> "Queries":
+        sparse = self.sparse and (self.sparse[0][which], self.sparse[1][which], *self.sparse[2:])
+        return Queries(self.vectors[which], self.offsets[which], sparse)
+
+    @staticmethod
+    def joined(parts: "list[Queries]") -> "Queries":
+        vectors, offsets, sparse = zip(*parts, strict=True)
+        if sparse[0] is None:
+            return Queries(np.concatenate(vectors), np.concatenate(offsets))
+        starts, stops, items, amounts = map(np.concatenate, zip(*sparse, strict=True))
+        shifts = offsets_of(np.array([len(each[2]) for each in sparse]))[:-1]
+        shifts = shifts.repeat([len(each) for each in offsets])
+        whole = starts + shifts, stops + shifts, items, amounts
+        return Queries(np.concatenate(vectors), np.concatenate(offsets), whole)
 
 
 class Breakdown(NamedTuple):
@@ -46,6 +68,7 @@ class Breakdown(NamedTuple):
     items: np.ndarray  # rows of past items
     amounts: np.ndarray
     terms: dict[str, float]
+    groups: dict[str, float] | None = None  # the same score, by group of signals
 
 
 class Scorer(ABC):
@@ -60,6 +83,9 @@ class Scorer(ABC):
     item_vectors: np.ndarray
     warm_users: np.ndarray  # bool: whether anything was learned about the user
     columns: int  # the leading columns of `item_vectors` that a query meets
+    findings: Sequence[str] = ()  # what the fit found, in sentences for the user
+    cold_source: str | None = None  # names the list of row -1, if that is better than popularity
+    has_sparse_part = False  # so its queries are costly, and the GPU cannot rank them
 
     @abstractmethod
     def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
@@ -83,6 +109,16 @@ class Scorer(ABC):
         cls, recipe: Recipe, calibration: Calibration, members: Members, users: int, items: int
     ) -> Self:
         """The reverse of `arrays`. Kernels check no bounds, so this checks every index."""
+
+    def top(
+        self, ranker: Ranker, queries: Queries, n: int, seen: Seen, excluded: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`Ranker.top`, of a ranker that holds `item_vectors`."""
+        return ranker.top(queries.vectors, n, seen, excluded)
+
+    def events_of(self, row: int) -> Pairs | None:
+        """The user's events, oldest first and not merged, if the family keeps them."""
+        return None
 
     def products(self, queries: Queries, items: np.ndarray) -> np.ndarray:
         """Each query's product with its own item, to the same bits as in a list. -1 is unknown."""

@@ -9,6 +9,7 @@ from penchant.data.ids import IdIndex, Key
 from penchant.data.pairs import History
 from penchant.model.items import ItemTable
 from penchant.model.ranking import PanelRanker, Ranker
+from penchant.model.recipe import predicts_ratings
 from penchant.model.scorer import Attributes, Scorer
 
 
@@ -42,6 +43,11 @@ class ModelState:
         known = rows >= 0
         known[known] = self.scorer.warm_users[rows[known]]
         return known
+
+    @cached_property
+    def new_event_weight(self) -> float:
+        """How many times more a new event weighs, unless the model has been online with another."""
+        return 1.0 if predicts_ratings(self.scorer.recipe) else 4.0
 
     def counts(self) -> dict[str, int]:
         return {

@@ -34,6 +34,7 @@ def save_state(state: ModelState, place: Place) -> None:
         "losses": state.losses,
         "trained_until": state.trained_until,
         "event_values": state.event_values,
+        **({"findings": state.scorer.findings} if state.scorer.findings else {}),
     }
     arrays = {
         **pack_ids("users", state.users.values),

@@ -14,11 +14,13 @@ class Traits:
     confidence: tuple[str, float, float] = ("binary", 0.0, 1.0)
 
     uses_time: bool = False  # a score depends on the time that it is asked for
+    follows_visits: bool = False  # it keeps events in order, and tells one visit from the next
     timed_settings: tuple[str, ...] = ()  # those switched on that need the events' times
     uses_attributes: bool = False  # of users
     uses_browsing: bool = False  # it learns from items that were touched and not rated
     uses_exposure: bool = False
 
+    rests_on_factors: bool = True  # so its lists are noise if they shrink to nothing
     improves_steadily: bool = True  # so an early epoch tells how a fit will end
 
     backends: tuple[str, ...] = ()  # "gpu" and "spark", where it can train

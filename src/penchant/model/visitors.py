@@ -6,38 +6,68 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import id_list, key_of
-from penchant.data.pairs import Pairs
+from penchant.data.pairs import Pairs, decay_rate
 from penchant.errors import DataError
 from penchant.kernels.events import merge_events
-from penchant.model.arguments import same_length
+from penchant.model.arguments import same_length, unknown_id
+from penchant.model.ranking import NO_ROWS
 from penchant.model.recipe import predicts_ratings, traits_of
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
 from penchant.tables.numbers import checked_values
 
 
-def visitor_pairs(state: ModelState, items: Any, values: Any) -> Pairs:
-    """Repeats merge as they do in training, and unknown items are left out."""
-    recipe = state.scorer.recipe
-    rows = state.items.rows(id_list(items, "items"))
-    weights = np.ones(len(rows))
-    if values is not None:
-        values = checked_values(values, "values")
-        same_length(rows, "items", values, "values")
-    else:
-        values = np.ones(len(rows))
-        if predicts_ratings(recipe) and len(rows):
-            if not traits_of(recipe).uses_browsing:
-                raise DataError(
-                    "This model predicts ratings. Give the visitor's ratings as values."
-                )
-            weights[:] = 0  # SVD++ learns from the items alone
+def visitor_events(state: ModelState, items: Any, values: Any) -> Pairs:
+    """A visitor's events in the order given, without those of unknown items."""
+    traits, rows = traits_of(state.scorer.recipe), state.items.rows(items)
+    if values is None:
+        if traits.predicts_ratings and not traits.uses_browsing and len(rows):
+            raise DataError("This model predicts ratings. Give the visitor's ratings as values.")
+        return unrated_events(state, rows[rows >= 0])
+    values = checked_values(values, "values")
+    same_length(rows, "items", values, "values")
+    return Pairs(rows, values.astype(np.float64), np.ones(len(rows)))[rows >= 0]
 
-    order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
-    keys, values, weights = rows[order].astype(np.int64), values[order], weights[order]
-    times = np.zeros(len(keys), np.int64)
-    size = merge_events(keys, values, weights, times, not predicts_ratings(recipe), 0.0)
-    return Pairs(keys[:size].astype(np.int32), values[:size], weights[:size])
+
+def recent_rows(state: ModelState, recent: Any, falls_back: bool = True) -> np.ndarray:
+    """The rows of the items in `recent=`, in order. Unknown ones are left out, or refused."""
+    if recent is None:
+        return NO_ROWS
+    ids = id_list(recent, "recent")
+    rows = state.items.rows(ids)
+    if not falls_back and (rows < 0).any():
+        raise unknown_id("item", ids[rows.argmin()])
+    return rows[rows >= 0]
+
+
+def unrated_events(state: ModelState, rows: np.ndarray) -> Pairs:
+    """Each counts 1. To a rating model they are only seen, which SVD++ learns from."""
+    weight = 0.0 if predicts_ratings(state.scorer.recipe) else 1.0
+    return Pairs(rows, np.ones(len(rows)), np.full(len(rows), weight))
+
+
+def with_events(state: ModelState, pairs: Pairs, events: Pairs, boost: float = 1.0) -> Pairs:
+    """`pairs` after these events at the newest time, merged as they would be online."""
+    recipe, newest = state.scorer.recipe, state.scorer.calibration.newest
+    order = np.argsort(np.concatenate([pairs.items, events.items]), kind="stable")
+
+    def column(old: Any, usual: float, new: Any, kind: type) -> np.ndarray:
+        both: np.ndarray = np.empty(len(order), kind)
+        both[: len(pairs)], both[len(pairs) :] = usual if old is None else old, new
+        return both[order]
+
+    now = newest if pairs.times is None else pairs.times.max(initial=newest)
+    keys, times = (
+        column(pairs.items, 0, events.items, np.int64),
+        column(pairs.times, now, now, np.int64),
+    )
+    values = column(pairs.values, 0, events.values, np.float64)
+    weights = column(pairs.weights, 1, events.weights, np.float64)
+    boosts = column(pairs.boosts, 1, boost, np.float32)[np.diff(keys, append=-1) != 0]
+    adds, rate = not predicts_ratings(recipe), decay_rate(recipe.half_life_days)
+    size = merge_events(keys, values, weights, times, adds, rate)
+    dated = None if pairs.times is None else times[:size]
+    return Pairs(keys[:size].astype(np.int32), values[:size], weights[:size], dated, boosts)
 
 
 def visitor_attributes(state: ModelState, attributes: object) -> Attributes:

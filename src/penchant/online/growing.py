@@ -27,6 +27,9 @@ class GrowingArrays:
     def __getitem__(self, name: str) -> np.ndarray:
         return self._buffers[name][: self.count]
 
+    def views(self) -> dict[str, np.ndarray]:
+        return {name: self[name] for name in self._buffers}
+
     def grow(self, count: int) -> None:
         """New rows are zero. Earlier views may be left behind."""
         for name, buffer in self._buffers.items():
@@ -104,19 +107,19 @@ class GrowingRanker(PanelRanker):
         super().__init__(table, columns)
         vectors, rows, bounds = self.panels
         self._panels = GrowingArrays(vectors=vectors, rows=rows.reshape(-1, PANEL), bounds=bounds)
-        self._slots = GrowingArrays(slots=np.argsort(rows[: len(table)]).astype(np.int32))
+        self._slots = GrowingArrays(slots=self.slots)
         self.grow(len(table))
 
     def grow(self, count: int) -> None:
         """New items are not ranked until they have been through `refresh`."""
         first, panels = self._slots.count, self._panels
         self._slots.grow(count)
-        self._slot_of = self._slots["slots"]
-        self._slot_of[first:] = np.arange(first, count)
+        self.slots = self._slots["slots"]
+        self.slots[first:] = np.arange(first, count)
         filled = panels.count
         panels.grow(-(-count // PANEL))
         panels["rows"][filled:] = -1
         self.panels = Panels(panels["vectors"], panels["rows"].reshape(-1), panels["bounds"])
 
     def refresh(self, table: np.ndarray, rows: np.ndarray) -> None:
-        replace_vectors(self.panels, self._slot_of, table, rows)
+        replace_vectors(self.panels, self.slots, table, rows)

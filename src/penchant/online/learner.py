@@ -53,6 +53,11 @@ class Learner(ABC):
     def frozen(self) -> tuple[Scorer, dict[str, np.ndarray]]:
         """A copy of the scorer, and what else a snapshot must carry."""
 
+    def learn_batch(self, events: Events, boost: float, dated: np.ndarray) -> np.ndarray:
+        """`learn`, told which events came with a time. Returns the items whose rows changed."""
+        self.learn(events, boost)
+        return events.items
+
     def drop_user(self, row: int) -> None:  # noqa: B027
         """Take the user out of any sums, just before their row is removed."""
 

@@ -29,7 +29,6 @@ from penchant.online.state import LiveState
 from penchant.pickling import model_from_pickle
 
 NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, int(MAX_WEIGHT))
-IMPLICIT_WEIGHT, RATING_WEIGHT = 4.0, 1.0
 
 _MANY_USERS = 1024
 _FORGETTING_TURN = 16  # times as long as one of learning, so that most users go in one
@@ -224,4 +223,4 @@ def _chosen_weight(start: ModelState, given: object) -> float:
         return cast(float, spec.checked("new_event_weight", given))
     if kept is not None:
         return float(kept[0])
-    return RATING_WEIGHT if predicts_ratings(start.scorer.recipe) else IMPLICIT_WEIGHT
+    return start.new_event_weight

@@ -67,8 +67,9 @@ class LiveState(ModelState):
         events = Events(users, items, values, batch.weights, times)
         history.weighed = history.weighed or batch.weights.tolist().count(1) < len(users)
         self.trained_until = newest
-        self.learner.learn(events, self.new_event_weight)
-        self._rerank(items)
+        self._rerank(
+            self.learner.learn_batch(events, self.new_event_weight, batch.times != NO_TIME)
+        )
 
     def tidy(self) -> None:
         """Sort the rankers again once many norms have changed, or lists would get slower.

@@ -30,6 +30,7 @@ class TrainingSet:
     attributes: dict[Key, Attributes]
     event_values: dict[str, float]
     browsing: EventLog | None = None  # a separate log of what users touched
+    log: EventLog | None = None  # the events themselves, for a recipe that follows visits
 
     @property
     def items(self) -> IdIndex:
@@ -107,7 +108,8 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         exposure=dict(log.exposure or {}),
     )
     event_values = dict(log.event_values or {})
-    return TrainingSet(log.users, items, history, newest, attributes, event_values, log.browsing)
+    logs = log.browsing, log if traits_of(recipe).follows_visits else None
+    return TrainingSet(log.users, items, history, newest, attributes, event_values, *logs)
 
 
 def audience_of(pairs: Pairs, recipe: Recipe, items: int) -> np.ndarray:

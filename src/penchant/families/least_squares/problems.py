@@ -41,6 +41,15 @@ def both_sides(
     return users, RowProblems(*by_item, missing, one, item_penalties, layout.fixed(ITEMS))
 
 
+def user_problems(
+    data: TrainingSet, recipe: LeastSquares, calibration: Calibration, workers: Workers
+) -> RowProblems:
+    """The users' problems alone, where every missing cell weighs 1."""
+    by_user = _observed_by_user(data, recipe, calibration, workers)
+    penalties = row_penalties(recipe, np.diff(by_user[0]))
+    return RowProblems(*by_user, constant(1), constant(1), penalties, -1)
+
+
 def _observed_by_user(
     data: TrainingSet, recipe: LeastSquares, calibration: Calibration, workers: Workers
 ) -> Sparse:

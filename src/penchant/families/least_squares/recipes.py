@@ -18,7 +18,7 @@ from penchant.model.traits import Traits
 _EXPONENT = Spec(float, "A row's penalty grows as its number of pairs to this power.", 0, 2)
 _SOLVER = Spec(str, "How each row is solved.", choices=("cg", "coordinate", "exact"))
 _CONFIDENCE = Spec(str, "How a value becomes a confidence.", choices=("binary", "linear", "log"))
-_ALPHA = Spec(float, "How fast confidence grows with the value.", 0, 10**6)
+ALPHA = Spec(float, "How fast confidence grows with the value.", 0, 10**6)
 _EPSILON = Spec(
     float,
     "The unit of value in log confidence; from the data if unset.",
@@ -56,7 +56,7 @@ class LeastSquares(Recipe):
 class Implicit(LeastSquares):
     epochs: int = setting(10, EPOCHS)
     confidence: str = setting("log", _CONFIDENCE)
-    alpha: float = setting(1.0, _ALPHA)
+    alpha: float = setting(1.0, ALPHA)
     epsilon: float | None = setting(None, _EPSILON)
 
     def _declared_traits(self) -> Traits:
@@ -82,7 +82,7 @@ class ImplicitALS(Implicit):
     # Without a lighter weight on missing pairs, sparse data needs more factors than in EALS.
     factors: int = setting(128, FACTORS)
     regularization: float = setting(6.0, REGULARIZATION)
-    alpha: float = setting(4.0, _ALPHA)
+    alpha: float = setting(4.0, ALPHA)
 
 
 @recipe_class
@@ -99,7 +99,7 @@ class EALS(Implicit):
     """
 
     regularization: float = setting(0.8, REGULARIZATION)
-    alpha: float = setting(0.2, _ALPHA)
+    alpha: float = setting(0.2, ALPHA)
     missing_weight: float | None = setting(None, _MISSING_WEIGHT)
     popularity_exponent: float = setting(0.1, _POPULARITY)
 

@@ -50,13 +50,13 @@ class LeastSquaresScorer(Scorer):
     def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
         if not endorsed(asker.pairs, self.recipe).any():
             return None
-        _, shares = self._row_shares(asker.pairs)
+        _, shares = self.row_shares(asker.pairs)
         vector = self.layout.blank_rows(USERS, 1)
         vector[0, : shares.shape[1]] = shares.sum(axis=0)
         return self._as_queries(vector)
 
     def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
-        items, shares = self._row_shares(asker.pairs)
+        items, shares = self.row_shares(asker.pairs)
         factors, scale = self.layout.factors, self.calibration.scale
         amounts = scale * (shares[:, :factors] @ self.item_vectors[item, :factors])
         if not self.layout.biases:
@@ -98,7 +98,7 @@ class LeastSquaresScorer(Scorer):
         scaled = vectors[:, : self.columns] * np.float32(self.calibration.scale)
         return Queries(scaled, np.full(len(vectors), self.calibration.centre))
 
-    def _row_shares(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    def row_shares(self, pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """The observed items, and each one's share `A^-1 w t y` of the user's solved row."""
         weights, targets = terms_of(pairs, rule_of(self.recipe, self.calibration))
         kept = weights > 0

@@ -73,4 +73,4 @@ def _copy_rows(
     sources = trained_ids.rows(ids.values)
     rows = np.flatnonzero(sources >= 0)
     rows = rows[np.count_nonzero(trained[:, : layout.factors], axis=1)[sources[rows]] > 0]
-    table[rows] = trained[sources[rows]]
+    table[rows, : layout.used] = trained[sources[rows], : layout.used]

@@ -77,13 +77,13 @@ class SgdScorer(Scorer):
 
     def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
         """Solve a visitor's query. Pairs of weight 0 have no rating, and count as history."""
-        pairs = asker.pairs
-        shared = self._shared(-1, pairs, asker.attributes)
+        row, pairs = asker.row, asker.pairs
+        shared = self._shared(row, pairs, asker.attributes)
         if not observed(pairs, self.recipe).any() and not shared.total().any():
             return None
-        vector, bias = self._solve_user(-1, pairs, shared)
-        vectors, offsets = self._time_terms(np.array([-1]), occasion.times)
-        vectors[0, : len(vector)] = vector
+        vector, bias = self._solve_user(row, pairs, shared)
+        vectors, offsets = self._time_terms(np.array([row]), occasion.times)
+        vectors[0, : len(vector)] += vector
         return self._as_queries(vectors, offsets + bias)
 
     def refresh_user(self, row: int, pairs: Pairs, attributes: Attributes) -> None:

@@ -1,0 +1,12 @@
+"""The blend: factors, trend, recency, neighbours and repeats, in a mix learned from the data."""
+
+from penchant.families.blend.recipe import Blend
+from penchant.model.family import Family
+
+FAMILY = Family(
+    presets={"blend": Blend()},
+    scorer=f"{__name__}.scorer:BlendScorer",
+    trainer=f"{__name__}.trainer:BlendTrainer",
+    learner=f"{__name__}.learner:BlendLearner",
+    tuning="penchant.families.least_squares.tuning:tunable",  # only its factors have settings
+)

@@ -1,0 +1,81 @@
+"""The signals by group, and the weights that they have before anything is learned."""
+
+import numpy as np
+
+from penchant.kernels import signals as at
+from penchant.kernels.neighbour_table import SUMS, WITH
+from penchant.kernels.signals import SIGNALS
+from penchant.kernels.trend import TRENDS
+
+NEXT_VISIT, WITHIN_A_VISIT = 0, 1  # the moments
+CONTEXTS = 3  # each weight has a part for 1, for log(events), and for having no events
+
+POPULAR, FASTEST_TREND = at.FIRST_COLUMN, at.FIRST_COLUMN + 1
+TIMES_BOUGHT = at.FIRST_LANE + at.COUNT
+_COLUMNS = np.arange(at.FIRST_COLUMN, at.FIRST_LANE).reshape(2, 1 + TRENDS)
+_TOGETHER = at.FIRST_LANE + np.arange(at.TOGETHER).reshape(-1, SUMS)
+
+GROUPS = {
+    "popular": _COLUMNS[:, 0],
+    "trending": _COLUMNS[:, 1:].ravel(),
+    "taste": np.array([at.TASTE]),
+    "recent": np.arange(at.RECENT_TASTE, at.DIRECTIONS),
+    "together": _TOGETHER.ravel(),
+    "repeat": np.arange(at.FIRST_LANE + at.TOGETHER, SIGNALS),
+}
+MEANINGS = {
+    "popular": "what is popular",
+    "trending": "what is trending",
+    "taste": "each user's long-run taste",
+    "recent": "what is like their recent items",
+    "together": "what goes together",
+    "repeat": "what they take again",
+}
+
+
+def usable(*, timed: bool, ordered: bool, repeats: bool) -> np.ndarray:
+    """Which signals mean something on this kind of data. `repeats`: own items can be listed."""
+    found = np.ones(SIGNALS, bool)
+    if not timed:
+        by_time = [at.FIRST_LANE + at.THIS_WEEK, at.FIRST_LANE + at.THIS_SEASON]
+        found[[*GROUPS["trending"], *by_time, at.FIRST_OWN + at.DUE]] = False
+    if not timed and not ordered:  # every decay then gives the plain mean, and one will do
+        found[[*range(at.COSINES, at.DIRECTIONS - 1), at.FIRST_LANE + at.LATELY]] = False
+        found[_TOGETHER.ravel()] = _TOGETHER.ravel() == _TOGETHER[-1, WITH]
+    found[GROUPS["repeat"]] &= repeats
+    return found
+
+
+def built_in(strength: float) -> np.ndarray:
+    """Weights that rank by popularity at strength 0, and by a usual mix at 1."""
+    weights = np.zeros(SIGNALS)
+    weights[[at.TASTE, at.DIRECTIONS - 1, at.COSINES + 1]] = 0.3, 1, 2
+    weights[_TOGETHER[1:, 1:]] = 0.3
+    weights[[POPULAR, FASTEST_TREND, FASTEST_TREND + 1]] = -0.5, 0.2, 0.3
+    weights[[TIMES_BOUGHT, at.FIRST_LANE + at.THIS_SEASON]] = 0.5
+    weights *= strength
+    weights[POPULAR] += 1
+    weights[at.FIRST_OWN + at.DISLIKED] = -4
+    return weights
+
+
+def spreads() -> np.ndarray:
+    """How far each weight is likely to be from its built-in value."""
+    found = np.full(SIGNALS, 0.5)
+    found[at.COSINES : at.DIRECTIONS] = found[at.FIRST_OWN :] = 2
+    return found
+
+
+def contexts_of(lengths: np.ndarray) -> np.ndarray:
+    """[asker, CONTEXTS], from the number of events of each."""
+    contexts = np.ones((len(lengths), CONTEXTS))
+    contexts[:, 1], contexts[:, 2] = (
+        np.log(np.minimum(np.maximum(lengths, 1), at.REMEMBERED)),
+        lengths == 0,
+    )
+    return contexts
+
+
+def weights_for(contexts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each asker's float32 weights. Summed in a fixed order, whoever else is asking."""
+    return (contexts[:, :, None] * weights).sum(axis=1).astype(np.float32)

@@ -1,0 +1,59 @@
+"""The trainer of a blend: learn the mix before the cut, then fit the parts on everything."""
+
+from typing import cast
+
+import numpy as np
+
+from penchant.families.blend.cases import cut_of
+from penchant.families.blend.findings import findings_of
+from penchant.families.blend.ingredients import Ingredients, Tallies
+from penchant.families.blend.mixing import learn_mix
+from penchant.families.blend.recipe import Blend
+from penchant.families.blend.rehearsal import Rehearsal, on_own_axes
+from penchant.families.blend.scorer import BlendScorer
+from penchant.families.blend.timelines import amounts_of, timelines_of
+from penchant.families.least_squares.trainer import LeastSquaresTrainer
+from penchant.model.state import ModelState
+from penchant.parallel import Workers
+from penchant.training.training_set import TrainingSet
+
+
+class BlendTrainer:
+    """Its epochs are those of the final factors. Everything else is learned before the first."""
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        recipe: Blend,
+        start: ModelState | None,
+        workers: Workers,
+        device: str,
+    ) -> None:
+        if data.log is not None:
+            timelines = timelines_of(data.log, recipe, workers)
+            timed = data.log.times is not None and bool(np.ptp(data.log.times))
+        else:  # a refit, of a model that has kept its events
+            before = cast(BlendScorer, cast(ModelState, start).scorer)
+            timelines, timed = before.timelines.packed(), before.clock.runs
+        random, columns = np.random.default_rng(recipe.seed), timelines.columns
+        cuts, by_time = cut_of(timelines, timed, random)
+        # Never from `start`, whose factors have seen what comes after the cut.
+        rehearsal = Rehearsal(data, recipe, timelines, cuts, timed, workers, device)
+        recipe = rehearsal.recipe
+        columns["amounts"] = amounts_of(recipe, columns["values"], columns["weights"])
+        self._tallies = Tallies.of(timelines, len(data.items), timed, workers)
+        mix = learn_mix(rehearsal, by_time, random)
+        self._kept = timelines, mix.weights, findings_of(rehearsal, mix, by_time)
+        start = start or rehearsal.data.state(rehearsal.factors, [])
+        del rehearsal, mix
+        self._factors = LeastSquaresTrainer(data, recipe, start, workers, device)
+        self._audience, self._workers = data.item_table.audience, workers
+        self.divergence_remedy = self._factors.divergence_remedy
+
+    def run_epoch(self, epoch: int, *, final: bool) -> float:
+        return self._factors.run_epoch(epoch, final=final)
+
+    def scorer(self, *, copy: bool) -> BlendScorer:
+        factors = on_own_axes(self._factors.scorer(copy=copy), self._workers)
+        parts = factors.item_vectors, factors.recipe.factors, self._audience
+        return BlendScorer(factors, Ingredients.of(self._tallies, *parts), *self._kept)

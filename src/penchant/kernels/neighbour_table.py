@@ -1,0 +1,242 @@
+"""Which items go together: for each item, sums over the events near its own in a timeline.
+
+Two events of one user that lie `k` places apart add the product of their amounts, times a weight
+for `k`, to the entry of each item in the other's row. The weights depend only on the earlier
+events, so adding events one at a time gives the same sums as building from all of them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant.kernels.compiling import helper, kernel
+from penchant.kernels.timelines import TimelineEvents
+
+NEXT, AFTER, BEFORE, WITH = range(4)
+SUMS = 4  # in an entry
+NEAR = 20  # events apart, for `AFTER` and `BEFORE`
+REACH = 50  # and for `WITH`
+
+_LAGS = np.arange(REACH + 1).clip(min=1)
+_FOLLOWS = ((_LAGS <= NEAR) / _LAGS).astype(np.float32)
+_FOLLOWS_AT_ONCE = ((_LAGS <= NEAR) / _LAGS**3.0).astype(np.float32)
+_WITH_SHARE = np.float32(1.0)  # of an entry's strength
+
+
+class NeighbourRows(NamedTuple):
+    """An item's neighbours. Those of row r start at `starts[r]` in `items` and `sums`."""
+
+    starts: np.ndarray  # int64 [item]
+    lengths: np.ndarray  # int32 [item]
+    scales: np.ndarray  # float32 [item]: 1 / sqrt(2 + the size of all its amounts)
+    items: np.ndarray  # int32 [entry]
+    sums: np.ndarray  # float32 [entry, SUMS]
+
+
+class Totals(NamedTuple):
+    """Scratch for one row. `places` and `sums` are zero between uses."""
+
+    places: np.ndarray  # int32 [item]: its line in the others, from 1
+    items: np.ndarray  # int32 [item + 1]
+    sums: np.ndarray  # float32 [item + 1, SUMS]
+
+
+@helper
+def _add_pair(
+    sums: np.ndarray, line: int, events: TimelineEvents, first: int, own: int, other: int
+) -> None:
+    """Add what the event at `other` gives the row of the one at `own`."""
+    lag, size = abs(other - own), events.amounts[own] * events.amounts[other]
+    ahead = np.float32(0.5 if events.times[other] == events.times[own] else other > own)
+    sums[line, NEXT] += size * ahead * _FOLLOWS_AT_ONCE[lag]
+    sums[line, AFTER] += size * ahead * _FOLLOWS[lag]
+    sums[line, BEFORE] += size * (np.float32(1) - ahead) * _FOLLOWS[lag]
+    sums[line, WITH] += size / np.sqrt(np.float32(max(own, other) - first + 10))
+
+
+@helper
+def _add_around(
+    totals: Totals, count: int, events: TimelineEvents, first: int, stop: int, own: int
+) -> int:
+    """Add every event near the one at `own`. Returns the number of items met so far."""
+    for other in range(max(first, own - REACH), min(stop, own + REACH + 1)):
+        item = np.uint32(events.items[np.uint64(other)])
+        if item != events.items[own]:
+            line = totals.places[item]
+            count += line == 0
+            line = count if line == 0 else line
+            totals.places[item], totals.items[np.uint32(line)] = line, item
+            _add_pair(totals.sums, np.uint32(line), events, first, own, other)
+    return count
+
+
+@helper
+def _clear(totals: Totals, count: int) -> None:
+    for line in range(1, count + 1):
+        totals.places[totals.items[line]] = 0
+        for column in range(SUMS):
+            totals.sums[line, column] = 0
+
+
+@helper
+def _strength(sums: np.ndarray, line: int, scale: float) -> float:
+    return scale * (
+        abs(sums[line, AFTER]) + abs(sums[line, BEFORE]) + _WITH_SHARE * abs(sums[line, WITH])
+    )
+
+
+@helper
+def _sift(keys: np.ndarray, size: int, parent: int, key: int) -> None:
+    """Put `key` at or below `parent`, in a heap whose root is its least."""
+    while 2 * parent + 1 < size:
+        child = 2 * parent + 1
+        child += child + 1 < size and keys[child + 1] < keys[child]
+        if keys[child] >= key:
+            break
+        keys[parent], parent = keys[child], child
+    keys[parent] = key
+
+
+@kernel
+def build_rows(
+    start: int,
+    stop: int,
+    events: TimelineEvents,
+    user_offsets: np.ndarray,
+    item_offsets: np.ndarray,
+    owners: np.ndarray,
+    positions: np.ndarray,
+    rows: NeighbourRows,
+    totals: Totals,
+    keys: np.ndarray,
+    strengths: np.ndarray,
+    strength_bits: np.ndarray,
+) -> None:
+    """Fill these items' rows with their strongest neighbours, strongest first.
+
+    `positions` holds the events' places by item, and `owners` each event's user. `rows.lengths`
+    comes in as each row's room. The last two are float32 and int32 views of one scratch array.
+    """
+    for item in range(start, stop):
+        count = 0
+        for own in positions[item_offsets[item] : item_offsets[item + 1]]:
+            first, last = user_offsets[owners[own]], user_offsets[owners[own] + 1]
+            count = _add_around(totals, count, events, first, last, own)
+        for line in range(1, count + 1):
+            strengths[line] = _strength(totals.sums, line, rows.scales[totals.items[line]])
+
+        size = min(count, rows.lengths[item])
+        for place in range(size):
+            keys[place] = -1
+        for line in range(1, count + 1):
+            key = np.int64(strength_bits[line]) << 32 | line
+            if key > keys[0]:
+                _sift(keys, size, 0, key)
+        for place in range(size - 1, -1, -1):
+            line, entry = keys[0] & 2**32 - 1, rows.starts[item] + place
+            _sift(keys, place, 0, keys[place])
+            rows.items[entry] = totals.items[line]
+            for column in range(SUMS):
+                rows.sums[entry, column] = totals.sums[line, column]
+        rows.lengths[item] = size
+        _clear(totals, count)
+
+
+@helper
+def find_entry(rows: NeighbourRows, item: int, other: int, depth: int) -> int:
+    """Where `other` is among the first `depth` entries of the item's row, or -1."""
+    start, found = rows.starts[item], np.int32(0)
+    listed = rows.items[start : start + min(depth, rows.lengths[item])]
+    for place in range(len(listed)):  # with no early exit, so that it is vectorised
+        found |= np.int32(place + 1) if listed[place] == np.int32(other) else np.int32(0)
+    return start + found - 1 if found else -1
+
+
+@kernel
+def _add_to_row(
+    rows: NeighbourRows,
+    rooms: np.ndarray,
+    events: TimelineEvents,
+    first: int,
+    own: int,
+    other: int,
+    spare: np.ndarray,
+) -> None:
+    """In a full row, a new neighbour takes the last place if it is the stronger of the two."""
+    item, neighbour = events.items[own], events.items[other]
+    entry = find_entry(rows, item, neighbour, rooms[item])
+    if entry >= 0:
+        _add_pair(rows.sums, entry, events, first, own, other)
+    else:
+        for column in range(SUMS):
+            spare[0, column] = 0
+        _add_pair(spare, 0, events, first, own, other)
+        entry = rows.starts[item] + min(rows.lengths[item], rooms[item] - 1)
+        if rows.lengths[item] < rooms[item]:
+            rows.lengths[item] += 1
+        elif _strength(spare, 0, rows.scales[neighbour]) <= _strength(
+            rows.sums, entry, rows.scales[rows.items[entry]]
+        ):
+            return
+        rows.items[entry] = neighbour
+        for column in range(SUMS):
+            rows.sums[entry, column] = spare[0, column]
+
+    # It moves up past weaker entries, so that the row stays roughly in order.
+    strength = _strength(rows.sums, entry, rows.scales[neighbour])
+    while entry > rows.starts[item] and strength > _strength(
+        rows.sums, entry - 1, rows.scales[rows.items[entry - 1]]
+    ):
+        rows.items[entry], rows.items[entry - 1] = rows.items[entry - 1], neighbour
+        for column in range(SUMS):
+            above, below = rows.sums[entry - 1, column], rows.sums[entry, column]
+            rows.sums[entry - 1, column], rows.sums[entry, column] = below, above
+        entry -= 1
+
+
+@helper
+def add_event(
+    rows: NeighbourRows,
+    rooms: np.ndarray,
+    events: TimelineEvents,
+    first: int,
+    stop: int,
+    own: int,
+    spare: np.ndarray,
+) -> None:
+    """Count the event at `own` with each one near it, in both rows."""
+    for other in range(max(first, own - REACH), min(stop, own + REACH + 1)):
+        if events.items[other] != events.items[own]:
+            _add_to_row(rows, rooms, events, first, own, other, spare)
+            _add_to_row(rows, rooms, events, first, other, own, spare)
+
+
+@kernel
+def subtract_user(
+    rows: NeighbourRows,
+    events: TimelineEvents,
+    first: int,
+    stop: int,
+    by_item: np.ndarray,
+    totals: Totals,
+) -> None:
+    """Take out all that a user's events added. `by_item` holds their places, sorted by item."""
+    count = 0
+    for index in range(len(by_item)):
+        item = events.items[by_item[index]]
+        count = _add_around(totals, count, events, first, stop, by_item[index])
+        if index + 1 < len(by_item) and events.items[by_item[index + 1]] == item:
+            continue
+        start = kept = rows.starts[item]
+        for entry in range(start, start + rows.lengths[item]):
+            line, before = totals.places[rows.items[entry]], rows.sums[entry, WITH]
+            # An entry that was this user's alone leaves no trace.
+            if line and (before - totals.sums[line, WITH]) * before <= 1e-4 * before * before:
+                continue
+            rows.items[kept] = rows.items[entry]
+            for column in range(SUMS):
+                rows.sums[kept, column] = rows.sums[entry, column] - totals.sums[line, column]
+            kept += 1
+        rows.lengths[item] = kept - start
+        _clear(totals, count)
+        count = 0

@@ -1,0 +1,294 @@
+"""A blend's signals for one timeline, and the query that weighs them. docs/blend.md has the maths.
+
+They come in this order: directions, which meet an item's factors; the item's own columns; a vector
+of sums for each item near the timeline; and a few more for the items in it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant.kernels.arrays import LANES
+from penchant.kernels.compiling import helper, kernel
+from penchant.kernels.neighbour_table import SUMS, NeighbourRows, find_entry
+from penchant.kernels.simd import VECTOR, dot, load, prefetch, store, zeros
+from penchant.kernels.simd_signals import load_four_times, signed_log
+from penchant.kernels.timelines import TimelineEvents
+from penchant.kernels.trend import TRENDS
+
+RECENT = 200  # events that the directions and the neighbours look back over
+REMEMBERED = 4096  # and that the repeat signals do
+DECAYS = np.array([0.3, 0.85, 0.99])  # from one event to the one before
+DEPTH = 4096  # neighbours read for the latest event; for the one before, half as many, and so on
+
+TASTE, RECENT_TASTE, COSINES = 0, 1, 2
+DIRECTIONS = COSINES + len(DECAYS)
+COLUMNS = 2 * (1 + TRENDS)  # the audience and each trend; then how far each is above the 50th item
+TOGETHER = len(DECAYS) * SUMS  # the leading lanes of an item's sums
+COUNT, LATELY, THIS_WEEK, THIS_SEASON = range(TOGETHER, LANES)
+OWN, DISLIKED, REPEATED, DUE = range(4)
+OWN_SIGNALS = 4
+FIRST_COLUMN, FIRST_LANE = DIRECTIONS, DIRECTIONS + COLUMNS
+FIRST_OWN = FIRST_LANE + LANES
+SIGNALS = FIRST_OWN + OWN_SIGNALS
+
+GAINS = np.array([300.0] * TOGETHER + [1, 5, 5, 5], np.float32)  # of each sum, inside its logarithm
+_TOGETHER_GAINS = GAINS * (np.arange(LANES) < TOGETHER)
+_REPEAT_GAINS = GAINS * (np.arange(LANES) >= TOGETHER)
+_DAY = 86_400e6
+_TINY = 1e-30
+
+
+class Parts(NamedTuple):
+    """What signals are made of."""
+
+    factors: np.ndarray  # float32 [item, padded factors]
+    item_rows: np.ndarray  # float32 [item]: the factors, their norm, and `COLUMNS` more
+    spectrum: np.ndarray  # float32 [padded factors]: the mean square of each factor
+    whitening: np.ndarray  # float32, likewise: turns a sum of items into a taste
+    neighbours: NeighbourRows
+    habits: np.ndarray  # float32 [item, 2]: how often it is repeated, and after how many days
+    norm_column: int
+
+
+class Askers(NamedTuple):
+    """Whom the signals are for."""
+
+    starts: np.ndarray  # int64: each one's stretch of `events`
+    stops: np.ndarray
+    times: np.ndarray  # int64: when they ask
+    in_order: np.ndarray  # bool: whether events of one instant count in the order that they stand
+    tastes: np.ndarray  # float32 [asker, padded factors]
+    events: TimelineEvents
+
+
+class Sketch(NamedTuple):
+    """Scratch for one asker's signals. `places` and `sums` are zero between uses."""
+
+    shares: np.ndarray  # float32 [decay, RECENT]: each event's weight, the latest first
+    directions: np.ndarray  # float32 [DIRECTIONS, padded factors]
+    lengths: np.ndarray  # float32 [DIRECTIONS]: what each direction was divided by
+    places: np.ndarray  # int32 [item]: its line in the rest, from 1
+    items: np.ndarray  # int32 [line]
+    sums: np.ndarray  # float32 [line, LANES]
+    latest: np.ndarray  # int64 [line]: the time of the asker's latest event with the item
+    own: np.ndarray  # float32 [line, OWN_SIGNALS]
+    vector: np.ndarray  # float32 [LANES]
+
+
+@helper
+def _line_of(sketch: Sketch, item: int, count: int) -> tuple[int, int]:
+    """The item's line, and the number of lines in use."""
+    line = sketch.places[np.uint32(item)]
+    count += line == 0
+    line = count if line == 0 else line
+    sketch.places[np.uint32(item)], sketch.items[np.uint32(line)] = line, item
+    return line, count
+
+
+@kernel
+def share_out(askers: Askers, asker: int, shares: np.ndarray) -> int:
+    """Weigh the recent events. Returns their number."""
+    events, last = askers.events, askers.stops[asker] - 1
+    count = min(last + 1 - askers.starts[asker], RECENT)
+    for decay in range(len(DECAYS)):
+        weight, total, age = 1.0, 0.0, 0
+        while age < count:
+            end, instant = age, 0.0
+            while end == age or (
+                end < count
+                and not askers.in_order[asker]
+                and events.times[last - end] == events.times[last - age]
+            ):
+                instant, weight, end = instant + weight, weight * DECAYS[decay], end + 1
+            for each in range(age, end):
+                shares[decay, each] = instant / (end - age) if instant > 1e-7 else 0.0
+            total, age = total + instant, end
+        for age in range(count):
+            shares[decay, age] *= events.amounts[last - age] / total
+    return count
+
+
+@kernel
+def point(parts: Parts, askers: Askers, asker: int, count: int, sketch: Sketch) -> None:
+    """Work out the directions."""
+    directions, width, last = sketch.directions, len(parts.spectrum), askers.stops[asker] - 1
+    for k in range(width):
+        directions[TASTE, k] = askers.tastes[asker, k]
+        for direction in range(1, DIRECTIONS):
+            directions[direction, k] = 0
+    for age in range(count):
+        item = askers.events.items[last - age]
+        ahead = askers.events.items[last - min(age + 4, count - 1)]
+        squares = zeros(VECTOR)
+        for k in range(0, width, LANES):
+            prefetch(parts.factors, ahead * width + k, VECTOR)
+            piece = load(parts.factors, item * width + k, VECTOR)
+            squares += piece * piece
+        inverse = np.float32(1 / np.sqrt(dot(squares, zeros(VECTOR) + 1) + _TINY))
+        for direction in range(1, DIRECTIONS):
+            share = sketch.shares[1, age]
+            if direction >= COSINES:
+                share = sketch.shares[direction - COSINES, age] * inverse
+            for k in range(0, width if share else 0, LANES):
+                place, piece = direction * width + k, load(parts.factors, item * width + k, VECTOR)
+                store(directions, place, load(directions, place, VECTOR) + share * piece)
+    for k in range(width):
+        directions[RECENT_TASTE, k] *= parts.whitening[k]
+    for direction in range(DIRECTIONS):
+        square = 0.0
+        for k in range(width):
+            scale = parts.spectrum[k] if direction < COSINES else 1.0
+            square += scale * np.float64(directions[direction, k]) ** 2
+        sketch.lengths[direction] = length = np.float32(np.sqrt(square + _TINY))
+        for k in range(width):
+            directions[direction, k] /= length
+
+
+@kernel
+def _sum_repeats(parts: Parts, askers: Askers, asker: int, sketch: Sketch) -> int:
+    """Give the asker's own items the first lines. Returns their number."""
+    events, last, now = askers.events, askers.stops[asker] - 1, askers.times[asker]
+    count, time, week, season = 0, 0, 0.0, 0.0
+    for age in range(min(last + 1 - askers.starts[asker], REMEMBERED)):
+        if age == 0 or events.times[last - age] != time:
+            time = events.times[last - age]
+            days = max(now - time, 0) / _DAY
+            week, season = np.exp2(-min(days / 7, 60)), np.exp2(-min(days / 60, 60))
+        line, more = _line_of(sketch, events.items[last - age], count)
+        if more > count:
+            sketch.latest[line], count = time, more
+        amount = events.amounts[last - age]
+        sketch.sums[line, COUNT] += amount
+        sketch.sums[line, LATELY] += sketch.shares[1, age] if age < RECENT else 0.0
+        sketch.sums[line, THIS_WEEK] += amount * week
+        sketch.sums[line, THIS_SEASON] += amount * season
+    for line in range(1, count + 1):
+        liked, habit = sketch.sums[line, COUNT] > 0, parts.habits[sketch.items[line]]
+        days = max(now - sketch.latest[line], 0) / _DAY
+        sketch.own[line, OWN], sketch.own[line, DISLIKED] = 1, not liked
+        sketch.own[line, REPEATED] = liked * habit[0]
+        sketch.own[line, DUE] = liked * days / (days + habit[1] + 1e-3)
+        for lane in range(TOGETHER, LANES):
+            sketch.sums[line, lane] *= liked
+    return count
+
+
+@kernel
+def _sum_neighbours(
+    rows: NeighbourRows, askers: Askers, asker: int, recent: int, count: int, sketch: Sketch
+) -> int:
+    """Returns the number of lines in use."""
+    items, last = askers.events.items, askers.stops[asker] - 1
+    for age in range(recent):
+        source, ahead = items[last - age], rows.starts[items[last - min(age + 1, recent - 1)]]
+        prefetch(rows.items, ahead, VECTOR)
+        prefetch(rows.sums, ahead * SUMS, VECTOR)
+        for lane in range(TOGETHER):
+            sketch.vector[lane] = sketch.shares[lane // SUMS, age] * rows.scales[source]
+        shares, start = load(sketch.vector, 0, VECTOR), rows.starts[source]
+        for entry in range(start, start + min(rows.lengths[source], DEPTH // (age + 1))):
+            line, count = _line_of(sketch, rows.items[np.uint64(entry)], count)
+            added = shares * load_four_times(rows.sums, entry * SUMS)
+            store(sketch.sums, line * LANES, load(sketch.sums, line * LANES, VECTOR) + added)
+    return count
+
+
+@helper
+def _logs(parts: Parts, sketch: Sketch, line: int) -> object:
+    scale = parts.neighbours.scales[np.uint32(sketch.items[line])]
+    gains = scale * load(_TOGETHER_GAINS, 0, VECTOR) + load(_REPEAT_GAINS, 0, VECTOR)
+    return signed_log(gains * load(sketch.sums, line * LANES, VECTOR))
+
+
+@helper
+def _sketch(
+    parts: Parts, askers: Askers, asker: int, repeats: bool, sketch: Sketch
+) -> tuple[int, int]:
+    """Returns the number of lines for own items, and of all lines."""
+    recent = share_out(askers, asker, sketch.shares)
+    point(parts, askers, asker, recent, sketch)
+    own = _sum_repeats(parts, askers, asker, sketch) if repeats else 0
+    return own, _sum_neighbours(parts.neighbours, askers, asker, recent, own, sketch)
+
+
+@helper
+def _erase(sketch: Sketch, line: int) -> None:
+    sketch.places[np.uint32(sketch.items[line])] = 0
+    store(sketch.sums, line * LANES, zeros(VECTOR))
+
+
+@kernel
+def build_queries(
+    parts: Parts,
+    askers: Askers,
+    weights: np.ndarray,
+    sketch: Sketch,
+    vectors: np.ndarray,
+    offsets: np.ndarray,
+    items: np.ndarray,
+    amounts: np.ndarray,
+) -> None:
+    """Weigh each asker's signals by their line of `weights`.
+
+    `vectors` is [asker, 2, column] and zero. The first meets an item's row, and the second the row
+    over its norm. The other three get what is added for single items, as sparse rows.
+    """
+    size = offsets[0] = 0
+    for asker in range(len(weights)):
+        weight, repeats = weights[asker], False
+        for signal in range(FIRST_LANE + TOGETHER, SIGNALS):
+            repeats |= weight[signal] != 0
+        own, count = _sketch(parts, askers, asker, repeats, sketch)
+        for direction in range(DIRECTIONS):
+            vector = vectors[asker, np.int64(direction >= COSINES)]
+            for k in range(parts.norm_column):
+                vector[k] += weight[direction] * sketch.directions[direction, k]
+        for column in range(COLUMNS):
+            vectors[asker, 0, parts.norm_column + 1 + column] = weight[FIRST_COLUMN + column]
+        lanes = load(weight, FIRST_LANE, VECTOR)
+        for line in range(1, count + 1):
+            amount = dot(lanes, _logs(parts, sketch, line))
+            for signal in range(OWN_SIGNALS if line <= own else 0):
+                amount += weight[FIRST_OWN + signal] * sketch.own[line, signal]
+            items[np.uint64(size)], amounts[np.uint64(size)] = sketch.items[line], amount
+            size += 1
+            _erase(sketch, line)
+        offsets[asker + 1] = size
+
+
+@kernel
+def fill_signals(
+    parts: Parts, askers: Askers, candidates: np.ndarray, sketch: Sketch, signals: np.ndarray
+) -> None:
+    """Every signal of each asker's candidates, as [asker, candidate, signal], which is zero."""
+    width = len(parts.spectrum)
+    for asker in range(len(candidates)):
+        own, count = _sketch(parts, askers, asker, True, sketch)
+        for place in range(candidates.shape[1]):
+            item, found = candidates[asker, place], signals[asker, place]
+            row, line = parts.item_rows[item], sketch.places[item]
+            for direction in range(DIRECTIONS):
+                products = zeros(VECTOR)
+                for k in range(0, width, LANES):
+                    piece = load(sketch.directions, direction * width + k, VECTOR)
+                    products += piece * load(parts.factors, item * width + k, VECTOR)
+                product = dot(products, zeros(VECTOR) + 1)
+                found[direction] = product / (row[parts.norm_column] if direction >= COSINES else 1)
+            for column in range(COLUMNS):
+                found[FIRST_COLUMN + column] = row[parts.norm_column + 1 + column]
+            if line:
+                store(found, FIRST_LANE, _logs(parts, sketch, line))
+            for signal in range(OWN_SIGNALS if 0 < line <= own else 0):
+                found[FIRST_OWN + signal] = sketch.own[line, signal]
+        for line in range(1, count + 1):
+            _erase(sketch, line)
+
+
+@kernel
+def find_sums(rows: NeighbourRows, sources: np.ndarray, item: int, found: np.ndarray) -> None:
+    """The item's entry in the row of each recent event, the latest first. `found` is zero."""
+    for age in range(len(sources)):
+        entry = find_entry(rows, sources[age], item, DEPTH // (age + 1))
+        for column in range(SUMS if entry >= 0 else 0):
+            found[age, column] = rows.sums[entry, column]
