@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.kernels.compiling import helper, kernel
-from penchant.kernels.ranking import _beats, empty_heap, _replace_worst, sort_heap
+from penchant.kernels.ranking import _beats, _replace_worst, empty_heap, sort_heap
 
 
 class SparseRows(NamedTuple):

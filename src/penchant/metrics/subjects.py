@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.data.pairs import History, Pairs
+from penchant.data.pairs import NO_PAIRS, History, Pairs
 from penchant.model.listing import Lister
 from penchant.model.questions import ask, ask_visitor, predictions, score_table
 from penchant.model.ranking import NO_ROWS
@@ -14,7 +14,7 @@ from penchant.model.recipe import predicts_ratings
 from penchant.model.rules import Rules
 from penchant.model.scorer import Asker, Occasion
 from penchant.model.state import ModelState
-from penchant.model.visitors import visitor_pairs
+from penchant.model.visitors import with_events
 
 
 class Subject(ABC):
@@ -85,7 +85,8 @@ class ModelSubject(Subject):
             times = np.append(past.times, since.times)
             order = times.argsort(kind="stable")[: np.count_nonzero(times <= now)]
             rows, values = rows[order], values[order]
-        visitor = Asker(-1, visitor_pairs(self.state, self.items.take(rows), values), {})
+        events = Pairs(rows, values, np.ones(len(rows)))
+        visitor = Asker(-1, with_events(self.state, NO_PAIRS, events), {}, events)
         asked = ask_visitor(self.state, visitor, Occasion(None, exclude_seen))
         return score_table(self.state, asked, slice(None))[0]
 

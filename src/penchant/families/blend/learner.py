@@ -109,10 +109,11 @@ class BlendLearner(Learner):
     def frozen(self) -> tuple[BlendScorer, dict[str, np.ndarray]]:
         factors, carried = self._factors.frozen()
         live, rows = self.scorer.ingredients, self.scorer.ingredients.tallies.neighbours
-        counts = (
-            each.copy() for each in (live.tallies.trends, live.tallies.sizes, live.tallies.habits)
-        )
-        tallies = Tallies(replace(self._clock), *counts, neighbours.with_room(rows, rows.lengths))
+        counts = {
+            name: getattr(live.tallies, name).copy() for name in ("trends", "sizes", "habits")
+        }
+        packed = neighbours.with_room(rows, rows.lengths)
+        tallies = Tallies(replace(self._clock), neighbours=packed, **counts)
         tables = {
             "tallies": tallies,
             "factors": factors.item_vectors,

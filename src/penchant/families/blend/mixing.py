@@ -43,7 +43,7 @@ def learn_mix(rehearsal: Rehearsal, by_time: bool, random: np.random.Generator) 
             mix.weights[:, 1, 0, FIRST_OWN + OWN] = _NEVER
             break
         usable = groups.usable(timed=timed, ordered=recipe.ordered, repeats=repeats)
-        listable, start = repeats | ~later.repeats, None
+        listable, start = repeats | ~later.repeats, constant(groups.built_in(1) * usable)
         wanted = known & listable & (later.positions > timelines.starts[later.users])
         if by_time and np.count_nonzero(wanted & (later.positions > later.visit_starts)) >= _FEW:
             wanted &= later.positions > later.visit_starts
@@ -74,7 +74,7 @@ def _first_fit(
     rehearsal: Rehearsal,
     batches: list[Batch],
     usable: np.ndarray,
-    start: np.ndarray | None,
+    start: np.ndarray,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, list[Choices]]:
     """Each case's answer against the likeliest items, and a sample that stands for the rest."""
@@ -97,9 +97,7 @@ def _first_fit(
     choices = rehearsal.workers.map(choices_of, range(len(batches)))
     centre, free = constant(groups.built_in(_TIMID) * usable), np.tile(usable, (CONTEXTS, 1))
     penalty = RIDGE * _penalty(batches)
-    return fitted(
-        choices, centre, free, penalty, rehearsal.workers, usual if start is None else start
-    ), choices
+    return fitted(choices, centre, free, penalty, rehearsal.workers, start), choices
 
 
 def _sharpened(

@@ -1,7 +1,7 @@
 """A blend's parts as fitted before the cut, answering for cases that come after it."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Rehearsal:
         trainer = LeastSquaresTrainer(self.data, recipe, None, workers, device)
         run_epochs(trainer, max(recipe.epochs * 3 // 5, 1), progress=False)
         self.factors = on_own_axes(trainer.scorer(copy=False), workers)
-        self.recipe = recipe = self.factors.recipe
+        self.recipe = recipe = cast(Blend, self.factors.recipe)
         early.columns["amounts"] = amounts_of(
             recipe, early.columns["values"], early.columns["weights"]
         )
@@ -109,7 +109,7 @@ class Rehearsal:
         def batch(first: int, last: int) -> Batch:
             part, answers = slice(first, last), slice(*cases.owners.searchsorted([first, last]))
             return Batch(
-                Askers(*(each[part] for each in askers), self.timelines.events),
+                Askers._make([*(each[part] for each in askers), self.timelines.events]),
                 contexts[part],
                 (seen[0][part], seen[1][part], seen[2]),
                 cases.owners[answers] - first << 32 | cases.items[answers],
