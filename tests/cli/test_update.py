@@ -89,3 +89,20 @@ def test_a_refit_that_fades_writes_nothing(penchant, examples, events, output):
     outcome = penchant("update", output, events, "-o", output, "--refit")
     assert (outcome.code, output.read_bytes()) == (1, before)
     assert "The refit was given up" in outcome.err
+
+
+def test_the_rules_of_a_fit_hold_for_an_update(penchant, events, output):
+    events.write_text("user,item,kind\n1,a,view\n1,b,buy\n2,a,buy\n")
+    types = ["--event=kind", "--event-values=view=1,buy=5"]
+    assert penchant("fit", events, "-o", output, *types, "--seen-events=buy").code == 0
+    assert "seen_events buy" in " ".join(penchant("info", output, "--format=table").out.split())
+    events.write_text("user,item,kind\n3,a,buy\n3,b,view\n")
+    assert penchant("update", output, events, "-o", output, "--event=kind").code == 0
+    assert [pc.load(output).recommend(user).items for user in (1, 3)] == [["a"], ["b"]]
+
+    events.write_text("user,item,rating\n1,a,5\n1,b,2\n")
+    assert penchant("fit", events, "-o", output, "--like-above=3.5").code == 0
+    events.write_text("user,item,rating\n1,a,3\n1,b,4\n")
+    for flags in ([], ["--like-above=3.5"]):
+        assert penchant("update", output, events, "-o", output, *flags).code == 0
+        assert pc.load(output).history(1)["value"].tolist() == [-1, 1]

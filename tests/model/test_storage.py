@@ -124,8 +124,8 @@ def test_a_file_that_is_not_a_whole_model_is_named_for_what_it_is(read, saved, t
         path.write_bytes(foreign)
         with pytest.raises(pc.ModelFileError, match="not a Penchant model"):
             read(path)
-    with pytest.raises(pc.ModelFileError, match=r"version 2.*Upgrade"):
-        read(rewritten(saved, tmp_path, in_header(version=2)))
+    with pytest.raises(pc.ModelFileError, match=r"version 99.*Upgrade"):
+        read(rewritten(saved, tmp_path, in_header(version=99)))
 
 
 @pytest.mark.parametrize(

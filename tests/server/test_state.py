@@ -58,7 +58,7 @@ def test_a_restart_gives_the_very_same_model(start, seed):
         for name in ("labels", "exposure", "hidden"):
             assert getattr(new.item_table, name) == getattr(old.item_table, name)
         assert new.attributes == old.attributes
-        assert new.event_values == old.event_values
+        assert new.meanings == old.meanings
         assert server.get("/v1/model") == facts
 
 

@@ -72,6 +72,14 @@ class EventOptions(PairOptions):
         str | None,
         _reading("--event-values", "TYPE=N,...", "Each type's value, as in view=1,buy=5."),
     ] = None
+    seen_events: Annotated[
+        str | None,
+        _reading("--seen-events", "TYPE,...", "The only types that take an item out of lists."),
+    ] = None
+    like_above: Annotated[
+        float | None,
+        _reading("--like-above", "X", "Take ratings above this as likes, and others as dislikes."),
+    ] = None
     skip_bad_rows: Annotated[
         bool, _reading("--skip-bad-rows", None, "Leave out and count rows that cannot be used.")
     ] = False
@@ -92,6 +100,8 @@ class EventOptions(PairOptions):
             weight=self.weight,
             event=self.event,
             event_values=event_values,
+            seen_events=None if self.seen_events is None else self.seen_events.split(","),
+            like_above=self.like_above,
             on_bad_rows="skip" if self.skip_bad_rows else "error",
             **self.pair_arguments(),
         )

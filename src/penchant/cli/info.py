@@ -35,6 +35,8 @@ def read_facts(path: Path) -> dict[str, Any]:
         return {
             **recipe_to_json(recipe_from_json(header["recipe"])),
             **{name: int(header["counts"][name]) for name in counted},
+            **({"like_above": float(header["like_above"])} if "like_above" in header else {}),
+            **({"seen_events": ",".join(header["seen_events"])} if "seen_events" in header else {}),
             "trained_until": None if until is None else f"{until}Z",
             "epochs_run": len(losses),
             "loss": losses[-1] if losses else None,

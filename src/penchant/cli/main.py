@@ -16,10 +16,10 @@ from penchant.version import __version__
 
 # Each is a module of this package with a function of the same name.
 COMMANDS = (
-    *("fit", "recommend", "predict", "similar", "explain"),
+    *("fit", "recommend", "predict", "similar", "trending", "explain"),
     *("update", "evaluate", "tune", "serve", "info"),
 )
-_SHORT_COMMANDS = ("recommend", "similar", "explain", "info")
+_SHORT_COMMANDS = ("recommend", "similar", "trending", "explain", "info")
 INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 

@@ -62,7 +62,7 @@ def update(
     live = HostedModel(pc.load(model), new_event_weight=new_event_weight)
     state, before = live.state, live.counts()
     _check_tables(tables, state)
-    data = events.read(files, known_event_values=state.event_values)
+    data = events.read(files, known_event_values=state.meanings.event_values)
     log = log_of(tables.added_to(data, events))
     try:
         batch = live.check_scale(live.check_log(log))
@@ -112,5 +112,5 @@ def _note_doubts(log: "EventLog", state: "ModelState") -> None:
             f"{old:,} of the events are no newer than the model's newest. "
             "If it has learned them before, they now count twice."
         )
-    if state.event_values and log.values is None:
+    if state.meanings.event_values and log.values is None:
         note("Each event counts 1. If they have types, name that column with --event.")

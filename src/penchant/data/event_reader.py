@@ -8,7 +8,9 @@ import numpy as np
 
 from penchant.data.id_columns import IdColumn
 from penchant.data.log import EventLog
+from penchant.data.meanings import NO_TYPE, Meanings
 from penchant.data.roles import Column, choose_roles
+from penchant.errors import DataError
 from penchant.kernels.arrays import narrowed
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.tables.bad_rows import BadRows, repeated_headers
@@ -34,12 +36,17 @@ class EventReader:
     """The options of one `read`, applied to each table of its source."""
 
     columns: Mapping[str, Column]
-    event_values: Mapping[str, float] | None
+    meanings: Meanings
     times: TimeReader
     skip: bool | None  # None where the caller offers no skipping
 
     def read(self, table: Table) -> EventLog:
         roles = choose_roles(table, self.columns)
+        if self.meanings.like_above is not None and "value" not in roles:
+            raise DataError(
+                f"like_above (--like-above) needs ratings, and {table.name} has no column of "
+                "them. Name it with value= (--value)."
+            )
         scan = table.scan(
             [Wanted(at, _KINDS[r], self.times.time_format) for r, at in roles.items()]
         )
@@ -68,16 +75,19 @@ class EventReader:
         items, item_rows = ids.pop("item").index(keep)
         for role in arrays:
             arrays[role] = arrays[role] if keep is None else arrays[role][keep]
-            arrays[role] = arrays[role] if role == "time" else narrowed(arrays[role])
+            arrays[role] = arrays[role] if role in ("time", "event") else narrowed(arrays[role])
+        if "event" in arrays:
+            arrays["value"] = narrowed(self.meanings.values_of(arrays["event"]))
         return EventLog(
             users,
             items,
             user_rows,
             item_rows,
-            values=arrays.get("value", arrays.get("event")),
+            values=self.meanings.likes(arrays["value"]) if "value" in arrays else None,
             weights=arrays.get("weight"),
             times=arrays.get("time"),
-            event_values=self.event_values,
+            types=arrays.get("event"),
+            meanings=self.meanings,
             roles={
                 role: table.columns[at] if table.headed else table.describe(at)
                 for role, at in roles.items()
@@ -89,9 +99,8 @@ class EventReader:
         if role == "time":
             return self.times.read(cells, table.from_text)
         if role == "event":
-            cells = cells.as_others()
-            values, faults = convert_others(cells, self._event_value, 0.0)
-            return cells.by_row(None, narrowed(np.array(values, np.float64))), faults
+            unknown = ("has no value", "Add it to event_values (--event-values)")
+            return to_type_codes(cells, self.meanings, unknown)
         limit = MAX_VALUE if role == "value" else MAX_WEIGHT
         return to_numbers(cells, limit, role == "value", table.semicolons)
 
@@ -113,11 +122,20 @@ class EventReader:
         remedy = f"Say which is which, as in time={at}, value={last} (--time {at} --value {last})"
         return [Fault(np.arange(1), cause, remedy, ambiguous=True)]
 
-    def _event_value(self, cell: Any) -> float:
-        value = (self.event_values or {}).get(text_of(cell))
-        if value is None:
-            raise BadCell("has no value", "Add it to event_values (--event-values)")
-        return value
+
+def to_type_codes(
+    cells: Cells, meanings: Meanings, unknown: tuple[str, str]
+) -> tuple[np.ndarray, list[Fault]]:
+    """The code of each cell's event type. `unknown` is the cause and remedy for any other."""
+    cells, known = cells.as_others(), meanings.type_codes()
+
+    def code_of(cell: Any) -> int:
+        if text_of(cell) not in known:
+            raise BadCell(*unknown)
+        return known[text_of(cell)]
+
+    codes, faults = convert_others(cells, code_of, NO_TYPE)
+    return cells.by_row(None, meanings.code_array(codes)), faults
 
 
 def _form_of_time(numbers: np.ndarray) -> str | None:

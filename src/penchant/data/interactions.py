@@ -152,6 +152,7 @@ def selected(log: EventLog, keep: np.ndarray) -> EventLog:
         values=None if log.values is None else log.values[keep],
         weights=None if log.weights is None else log.weights[keep],
         times=None if log.times is None else log.times[keep],
+        types=None if log.types is None else log.types[keep],
     )
 
 

@@ -1,6 +1,7 @@
 """Putting event logs, and their side tables, end to end."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from penchant.data.id_columns import index_integers
 from penchant.data.ids import IdIndex, index_ids
 from penchant.data.log import AttributeTable, EventLog
+from penchant.data.meanings import NO_TYPE, Meanings
 from penchant.errors import DataError
 from penchant.kernels.arrays import narrowed
 
@@ -15,7 +17,7 @@ from penchant.kernels.arrays import narrowed
 def joined(logs: Sequence[EventLog]) -> EventLog:
     users, user_rows = _joined_ids([(log.users, log.user_rows) for log in logs])
     items, item_rows = _joined_ids([(log.items, log.item_rows) for log in logs])
-    weights = None
+    meanings, weights = _joined_meanings([log.meanings for log in logs]), None
     if any(log.weights is not None for log in logs):
         ones = np.ones(max(map(len, logs)), np.float32)
         each = [ones[: len(log)] if log.weights is None else log.weights for log in logs]
@@ -33,7 +35,8 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
         values=_joined_column([log.values for log in logs], "values"),
         weights=weights,
         times=_joined_column([log.times for log in logs], "times"),
-        event_values=_joined_event_values(logs),
+        types=_joined_types(logs, meanings),
+        meanings=meanings,
         labels=_merged(log.labels for log in logs),
         exposure=_merged(log.exposure for log in logs),
         attributes=joined_attributes(_distinct(log.attributes for log in logs)),
@@ -76,16 +79,32 @@ def _joined_column(columns: list[np.ndarray | None], name: str) -> np.ndarray | 
     return np.concatenate(present) if present else None
 
 
-def _joined_event_values(logs: Sequence[EventLog]) -> Mapping[str, float] | None:
-    merged = _merged(log.event_values for log in logs)
-    for log in logs:
-        for event, value in (log.event_values or {}).items():
-            if merged and merged[event] != value:
+def _joined_meanings(parts: Sequence[Meanings]) -> Meanings:
+    """One part's `seen_events` holds for the others' types too."""
+    merged = {event: value for each in parts for event, value in each.event_values.items()}
+    for each in parts:
+        for event, value in each.event_values.items():
+            if merged[event] != value:
                 raise DataError(
                     f"The parts value the event {event!r} at both {value:g} and "
                     f"{merged[event]:g}. Read them with the same event_values."
                 )
-    return merged
+    seen_events = {each.seen_events for each in parts} - {None}
+    like_above = {each.like_above for each in parts}
+    for name, rules in (("seen_events", seen_events), ("like_above", like_above)):
+        if len(rules) > 1:
+            raise DataError(f"The parts differ in {name}. Read them all with the same.")
+    return Meanings(merged, next(iter(seen_events), None), like_above.pop())
+
+
+def _joined_types(logs: Sequence[EventLog], meanings: Meanings) -> np.ndarray | None:
+    if not meanings.event_values:
+        return None
+    codes, parts = meanings.type_codes(), []
+    for log in logs:
+        moves = meanings.code_array([*(codes[name] for name in log.meanings.event_values), NO_TYPE])
+        parts.append(moves[-1:].repeat(len(log)) if log.types is None else moves[log.types])
+    return np.concatenate(parts)
 
 
 def joined_attributes(tables: list[AttributeTable]) -> AttributeTable | None:
@@ -104,4 +123,4 @@ def joined_attributes(tables: list[AttributeTable]) -> AttributeTable | None:
 def _joined_histories(logs: list[EventLog]) -> EventLog | None:
     if len(logs) < 2:
         return logs[0] if logs else None
-    return joined(logs)
+    return joined([replace(log, types=None, meanings=Meanings()) for log in logs])

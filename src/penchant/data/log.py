@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key
+from penchant.data.meanings import Meanings
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class EventLog:
     values: np.ndarray | None = None  # float32 where that loses nothing, otherwise float64
     weights: np.ndarray | None = None  # likewise
     times: np.ndarray | None = None  # int64 microseconds since 1970, UTC
-    event_values: Mapping[str, float] | None = None
+    types: np.ndarray | None = None  # each event's code in `meanings`, or NO_TYPE
+    meanings: Meanings = field(default_factory=Meanings)  # with `like_above`, values are 1 or -1
 
     # Side tables may mention ids that have no event.
     labels: Mapping[Key, str] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class Pairs:
     weights: np.ndarray | None = None  # of the latest event, before decay; None if all are 1
     times: np.ndarray | None = None  # int64 microseconds, of the latest event
     boosts: np.ndarray | None = None  # float32: online learning's multiplier of the weight
+    unseen: np.ndarray | None = None  # bool: none of the pair's events was one of `seen_events`
 
     def __len__(self) -> int:
         return len(self.items)
@@ -50,13 +52,29 @@ class History:
     def __len__(self) -> int:
         return len(self.pairs)
 
+    @property
+    def timed(self) -> bool:
+        return self.pairs.times is not None
+
+    def frozen(self) -> "History":
+        """Itself, where an online model's history gives a copy."""
+        return self
+
     def of(self, row: int) -> Pairs:
         """A user's pairs; row -1 has none."""
         return self.pairs[self.offsets[row] : self.offsets[row + 1] if row >= 0 else 0]
 
     def seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(starts, stops, items): each user's sorted item rows. For row -1, stop <= start."""
-        return self.offsets[rows], self.offsets[rows + 1], self.pairs.items
+        """(starts, stops, items): each user's seen item rows, sorted. Row -1 has stop <= start."""
+        offsets, items = self._seen
+        return offsets[rows], offsets[rows + 1], items
+
+    @cached_property
+    def _seen(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.pairs.unseen is None:
+            return self.offsets, self.pairs.items
+        kept = np.flatnonzero(~self.pairs.unseen)
+        return kept.searchsorted(self.offsets), self.pairs.items[kept]
 
     def user_rows(self) -> np.ndarray:
         """The user's row for each pair."""
@@ -106,12 +124,15 @@ def sorting_threads(entries: int, size: int, workers: Workers) -> int:
 def merge_pairs(
     log: EventLog, *, adds: bool, half_life_days: float | None = None, workers: Workers
 ) -> History:
-    """Repeats add up if `adds` is set; otherwise the latest stands."""
+    """Repeats add up if `adds` is set and the values are not likes; otherwise the latest stands."""
+    adds = adds and log.meanings.like_above is None
     if log.weights is None and _already_pairs(log):
         values = np.ones(len(log), np.float32) if log.values is None else narrowed(log.values)
         offsets = log.user_rows.searchsorted(np.arange(len(log.users) + 1, dtype=np.int32))
         times = None if log.times is None else log.times.copy()
-        return History(offsets, Pairs(log.item_rows.copy(), values.copy(), times=times))
+        unseen = log.meanings.unseen(log.types)
+        pairs = Pairs(log.item_rows.copy(), values.copy(), times=times, unseen=unseen)
+        return History(offsets, pairs)
     order = np.empty(len(log), np.int64)
     user_rows = read_only(log.user_rows)
     threads = sorting_threads(len(log), len(log.users), workers)
@@ -181,6 +202,10 @@ def _merge_users(
         for column in (log.values, log.weights)
     )
     times = np.zeros(len(keys), np.int64) if log.times is None else log.times[events]
+    unseen = None if log.types is None else log.meanings.unseen(log.types[events])
+    if unseen is not None:
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+        unseen = np.logical_and.reduceat(unseen & (weights > 0), firsts)
     size = merge_events(keys, values, weights, times, adds, rate)
     keys = keys[:size]
     return np.bincount(keys >> item_bits, minlength=len(counts)), Pairs(
@@ -188,4 +213,5 @@ def _merge_users(
         values=narrowed(values[:size]),
         weights=None if log.weights is None else narrowed(weights[:size]),
         times=None if log.times is None else times[:size],
+        unseen=unseen,
     )

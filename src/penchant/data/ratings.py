@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from penchant.data.log import EventLog
+from penchant.data.meanings import Meanings
 
 _MOST_LEVELS = 21  # from 0 to 10 in halves
 _SAMPLE = 2**20
@@ -16,7 +17,7 @@ def named_as_ratings(log: EventLog) -> bool:
 
 def looks_like_ratings(log: EventLog) -> bool:
     """Counts are most often at their lowest. Ratings take few levels, and peak higher up."""
-    if log.values is None or log.event_values or not len(log) or not np.ptp(log.values):
+    if log.values is None or log.meanings != Meanings() or not len(log) or not np.ptp(log.values):
         return False
     if named_as_ratings(log):
         return True

@@ -1,6 +1,6 @@
 """`read`: from files or a table to `Interactions`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from penchant.data.ids import IdIndex
 from penchant.data.interactions import Interactions
 from penchant.data.joining import joined
 from penchant.data.log import EventLog
+from penchant.data.meanings import Meanings, checked_meanings
 from penchant.data.roles import Column, known_names
 from penchant.errors import DataError, SettingsError
 from penchant.tables.bad_rows import AmbiguousError
@@ -31,6 +32,8 @@ def read(
     time: Column = None,
     event: Column = None,
     event_values: Mapping[Any, float] | None = None,
+    seen_events: Iterable | None = None,
+    like_above: float | None = None,
     on_bad_rows: Literal["error", "skip"] = "error",
     delimiter: str | None = None,
     encoding: str | None = None,
@@ -45,6 +48,9 @@ def read(
             recognises it from usual headers, or takes user, item, value and time in that order
             where there is no header. False leaves the role out.
         event, event_values: A column of event types, and the value of each type.
+        seen_events: The only types that take an item out of the user's lists, as in `["buy"]`.
+        like_above: Take ratings as interest. A pair's latest rating stands, as a like (1) above
+            this and as a dislike (-1) otherwise.
         on_bad_rows: `"error"` stops at a row with a missing or unusable cell. `"skip"` leaves such
             rows out, and counts them in `skipped_rows`.
         delimiter: What separates cells, where the first lines do not tell.
@@ -61,7 +67,8 @@ def read(
     values_of_events = _checked_event_values(event_values, event, value)
     columns = {"user": user, "item": item, "value": value, "weight": weight, "time": time}
     columns |= {"event": event, "value": False} if values_of_events else {"event": False}
-    reader = EventReader(columns, values_of_events, TimeReader(time_format), on_bad_rows == "skip")
+    meanings = checked_meanings(values_of_events or {}, seen_events, like_above)
+    reader = EventReader(columns, meanings, TimeReader(time_format), on_bad_rows == "skip")
     return Interactions(_read_all(source, reader, delimiter, encoding))
 
 
@@ -77,7 +84,7 @@ def read_pairs(
 ) -> dict[str, np.ndarray]:
     """Pairs to score, in row order: columns `user`, `item` and, if there is one, `time`."""
     columns: dict[str, Column] = {"user": user, "item": item, "time": time}
-    reader = EventReader(columns, None, TimeReader(time_format), None)
+    reader = EventReader(columns, Meanings(), TimeReader(time_format), None)
     return Interactions(_read_all(source, reader, delimiter, encoding)).columns()
 
 

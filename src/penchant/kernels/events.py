@@ -24,6 +24,7 @@ class Rule(NamedTuple):
     centre: float  # ratings are standardised as (rating - centre) / scale
     scale: float
     mean_weight: float
+    adds: bool  # a pair's values add up; otherwise the latest stands
 
 
 @helper

@@ -34,6 +34,7 @@ PAIR = np.dtype(
         ("boost", np.float32),
         ("w", np.float32),
         ("t", np.float32),
+        ("unseen", np.bool_),
     ],
     align=True,
 )
@@ -62,6 +63,7 @@ class Events(NamedTuple):
     values: np.ndarray  # float64
     weights: np.ndarray
     times: np.ndarray  # int64
+    unseen: np.ndarray  # bool: the event lets its item stay in the user's lists
 
 
 class Gathered(NamedTuple):
@@ -120,6 +122,7 @@ def copy_pairs(
     weights: np.ndarray,
     times: np.ndarray,
     boosts: np.ndarray,
+    unseen: np.ndarray,
 ) -> None:
     """Every user's pairs, one user after another."""
     count = 0
@@ -128,7 +131,7 @@ def copy_pairs(
         for place in range(head.start, head.start + head.length):
             pair = lists.entries[place]
             items[count], values[count], weights[count] = lists.keys[place], pair.value, pair.weight
-            times[count], boosts[count] = pair.time, pair.boost
+            times[count], boosts[count], unseen[count] = pair.time, pair.boost, pair.unseen
             count += 1
 
 
@@ -178,6 +181,19 @@ def find_pair(by_user: PairLists, user: int, item: int) -> int:
     return low
 
 
+@kernel
+def liked_times(
+    by_user: PairLists, rule: Rule, users: np.ndarray, items: np.ndarray, times: np.ndarray
+) -> None:
+    """Write the time of each pair in which the user endorses the item, and leave the others."""
+    for index in range(len(users)):
+        head, place = by_user.heads[users[index]], find_pair(by_user, users[index], items[index])
+        if place < head.start + head.length and by_user.keys[place] == items[index]:
+            pair = by_user.entries[place]
+            if _endorses(rule, pair.w, pair.t):
+                times[index] = pair.time
+
+
 @helper
 def _set_term(
     ledger: Ledger, rule: Rule, user: int, item: int, pair: Any, w: float, t: float
@@ -209,9 +225,11 @@ def record_event(ledger: Ledger, rule: Rule, boost: float, events: Events, index
         ledger.pairs[0] += 1
         by_user.keys[place] = item
         pair.value, pair.weight, pair.time, pair.boost, pair.w, pair.t = 0, 0, event[2], 1, 0, 0
+        pair.unseen = True
 
+    pair.unseen = pair.unseen and events.unseen[index] and event[1] > 0
     pair.value, pair.weight, pair.time = merge_event(
-        (pair.value, pair.weight, pair.time), event, rule.form != RATING, rule.decay_rate
+        (pair.value, pair.weight, pair.time), event, rule.adds, rule.decay_rate
     )
     if event[1] == 0:
         return False

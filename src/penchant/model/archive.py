@@ -22,7 +22,7 @@ from penchant.files import replacing
 from penchant.kernels.arrays import aligned_zeros, padded
 
 FORMAT = "penchant-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that this release reads
 
 Place = str | os.PathLike[str] | io.BytesIO
 """A path, or memory for a pickle."""
@@ -51,9 +51,9 @@ _DAMAGE = (
 
 
 def write_archive(
-    place: Place, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+    place: Place, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
-    described = {"format": FORMAT, "version": FORMAT_VERSION, **header, "arrays": list(arrays)}
+    described = {"format": FORMAT, "version": version, **header, "arrays": list(arrays)}
     with _drafting(place) as draft, zipfile.ZipFile(draft, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(described, allow_nan=False))

@@ -21,9 +21,17 @@ def most_strays(count: int) -> int:
     return min(count // _ONE_IN, _MOST_STRAYS)
 
 
+def times_needed(count: int) -> int:
+    """How many of the latest of `count` times `present_of` looks at."""
+    return (1 + _PACE_SAMPLE) * most_strays(count) + 1
+
+
+TIMES_NEEDED = times_needed(_ONE_IN * _MOST_STRAYS)  # at most
+
+
 def latest_times(times: np.ndarray) -> np.ndarray:
     """All that `present_of` needs of the times, latest first. Those of parts can be pooled."""
-    size, kept = (1 + _PACE_SAMPLE) * _MOST_STRAYS + 1, times[:0]
+    size, kept = TIMES_NEEDED, times[:0]
     for span in spans(len(times), _BLOCK):
         kept = np.concatenate([kept, times[slice(*span)]])
         if len(kept) > size:

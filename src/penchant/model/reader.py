@@ -26,6 +26,7 @@ from penchant.model.rules import Rules
 from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
 from penchant.model.storage import save_state
+from penchant.model.trending import trending_items
 from penchant.model.visitors import recent_rows
 from penchant.tables.times import to_microseconds
 
@@ -149,6 +150,21 @@ class Reader:
         An item that no user likes or has rated has no neighbours, and is nobody's neighbour.
         """
         return Lister(self._state, n, Rules(exclude=exclude, candidates=candidates)).near_item(item)
+
+    def trending(
+        self,
+        n: int = 10,
+        *,
+        days: float = 7,
+        exclude: Iterable | None = None,
+        candidates: Iterable | None = None,
+    ) -> Recommendations:
+        """The items that the most users liked or rated in the `days` up to the newest event.
+
+        The score is that number of users, and a tie goes to the item with more users overall. A
+        few events dated long after the rest count as recent, and do not move the window.
+        """
+        return trending_items(self._state, n, days, Rules(exclude=exclude, candidates=candidates))
 
     def similar_users(self, user: Any, n: int = 10) -> Recommendations:
         """The users whose factors have the largest cosine to this one's, under `ids`."""

@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import History
 from penchant.model.items import ItemTable
 from penchant.model.ranking import PanelRanker, Ranker
+from penchant.model.recent_likes import RecentLikes
 from penchant.model.recipe import predicts_ratings
 from penchant.model.scorer import Attributes, Scorer
 
@@ -22,9 +24,10 @@ class ModelState:
     losses: tuple[float, ...] = ()
     trained_until: int | None = None  # microseconds
     attributes: dict[Key, Attributes] = field(default_factory=dict)  # of users, with a row or not
-    event_values: dict[str, float] = field(default_factory=dict)
+    meanings: Meanings = field(default_factory=Meanings)
     # Flat arrays that online learning needs to carry on from here. The file keeps them as they are.
     carried: dict[str, np.ndarray] = field(default_factory=dict)
+    recent_likes: RecentLikes | None = None  # made by the first `trending`, and kept up to date
 
     @property
     def items(self) -> IdIndex:

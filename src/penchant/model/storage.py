@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from penchant.data.ids import IdIndex, Key
+from penchant.data.meanings import Meanings, checked_meanings
 from penchant.data.pairs import History, Pairs
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.model.archive import Members, Place, open_archive, require, write_archive
@@ -20,6 +21,7 @@ from penchant.model.weighting import Calibration
 from penchant.version import __version__
 
 _CARRIED = "carried."
+_FORMAT_1_KINDS = ("EALS", "ImplicitALS", "ExplicitALS", "ExplicitSGD")
 _FLOATS = (np.float32, np.float64)
 _TIME_RANGE = 2**62  # the difference of two times fits in 64 bits
 _LARGEST_SUM = MAX_VALUE * 2**40
@@ -33,7 +35,8 @@ def save_state(state: ModelState, place: Place) -> None:
         "counts": state.counts(),
         "losses": state.losses,
         "trained_until": state.trained_until,
-        "event_values": state.event_values,
+        "event_values": state.meanings.event_values,
+        **state.meanings.rules(),
         **({"findings": state.scorer.findings} if state.scorer.findings else {}),
     }
     arrays = {
@@ -45,7 +48,15 @@ def save_state(state: ModelState, place: Place) -> None:
         **pack_texts("attributes", (json.dumps(dict(each)) for each in state.attributes.values())),
         **{_CARRIED + name: array for name, array in state.carried.items()},
     }
-    write_archive(place, header, arrays)
+    write_archive(place, _oldest_format(state), header, arrays)
+
+
+def _oldest_format(state: ModelState) -> int:
+    """The first format that holds the model whole, so that older releases open what they can."""
+    fits_first = (
+        type(state.scorer.recipe).__name__ in _FORMAT_1_KINDS and not state.meanings.rules()
+    )
+    return 1 if fits_first else 2
 
 
 def load_state(place: Place) -> ModelState:
@@ -57,8 +68,6 @@ def load_state(place: Place) -> ModelState:
         require(len(item_table.ids), "it has no items")
         calibration = checked_calibration(header["calibration"])
         newest = header["trained_until"]
-        event_values = {name: float(value) for name, value in header["event_values"].items()}
-        require(all(map(math.isfinite, event_values.values())), "an event value is not finite")
         return ModelState(
             users,
             item_table,
@@ -67,7 +76,7 @@ def load_state(place: Place) -> ModelState:
             tuple(map(float, header["losses"])),
             None if newest is None else checked_time(newest),
             _unpack_attributes(members),
-            event_values,
+            _unpack_meanings(header),
             {
                 name.removeprefix(_CARRIED): members.array(name)
                 for name in members.names
@@ -99,6 +108,7 @@ def unpack_history(members: Members, name: str, users: int, items: int) -> Histo
         optional("weights", _FLOATS, 0, MAX_WEIGHT),
         optional("times", np.int64, -_TIME_RANGE, _TIME_RANGE),
         optional("boosts", np.float32, 0, MAX_WEIGHT),
+        optional("unseen", np.bool_, 0, 1),
     )
     return History(offsets, pairs)
 
@@ -118,6 +128,12 @@ def checked_calibration(described: dict[str, Any]) -> Calibration:
         "its rating scale is out of range",
     )
     return calibration
+
+
+def _unpack_meanings(header: dict[str, Any]) -> Meanings:
+    event_values = {name: float(value) for name, value in header["event_values"].items()}
+    require(all(map(math.isfinite, event_values.values())), "an event value is not finite")
+    return checked_meanings(event_values, header.get("seen_events"), header.get("like_above"))
 
 
 def _unpack_attributes(members: Members) -> dict[Key, Attributes]:

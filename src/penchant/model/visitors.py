@@ -24,7 +24,7 @@ def visitor_events(state: ModelState, items: Any, values: Any) -> Pairs:
         if traits.predicts_ratings and not traits.uses_browsing and len(rows):
             raise DataError("This model predicts ratings. Give the visitor's ratings as values.")
         return unrated_events(state, rows[rows >= 0])
-    values = checked_values(values, "values")
+    values = state.meanings.likes(checked_values(values, "values"))
     same_length(rows, "items", values, "values")
     return Pairs(rows, values.astype(np.float64), np.ones(len(rows)))[rows >= 0]
 
@@ -64,7 +64,8 @@ def with_events(state: ModelState, pairs: Pairs, events: Pairs, boost: float = 1
     values = column(pairs.values, 0, events.values, np.float64)
     weights = column(pairs.weights, 1, events.weights, np.float64)
     boosts = column(pairs.boosts, 1, boost, np.float32)[np.diff(keys, append=-1) != 0]
-    adds, rate = not predicts_ratings(recipe), decay_rate(recipe.half_life_days)
+    adds = not predicts_ratings(recipe) and state.meanings.like_above is None
+    rate = decay_rate(recipe.half_life_days)
     size = merge_events(keys, values, weights, times, adds, rate)
     dated = None if pairs.times is None else times[:size]
     return Pairs(keys[:size].astype(np.int32), values[:size], weights[:size], dated, boosts)

@@ -41,6 +41,7 @@ def rule_of(recipe: Recipe, calibration: Calibration) -> events.Rule:
         calibration.centre,
         calibration.scale,
         calibration.mean_weight,
+        not predicts_ratings(recipe),
     )
 
 

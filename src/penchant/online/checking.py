@@ -1,23 +1,23 @@
 """Checking events and labels, so that applying them cannot fail."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from penchant.data.event_reader import to_type_codes
 from penchant.data.ids import Key, as_given, id_list, key_of
 from penchant.data.log import EventLog
+from penchant.data.meanings import NO_TYPE, Meanings
 from penchant.errors import DataError
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.model.arguments import same_length
 from penchant.online.rating_scale import RatingScale
 from penchant.tables.cells import (
-    BadCell,
     Cells,
     Fault,
     cells_of,
-    convert_others,
     quoted,
     refuse_faults,
     text_of,
@@ -28,7 +28,8 @@ from penchant.tables.times import TimeReader
 NO_TIME = -(2**63)
 
 _TIME_REMEDY = "Write it as 2024-01-31T09:30:00Z or as Unix seconds"
-_NEEDS_RATING = "This model predicts ratings, so each event needs a value."
+_NEEDS_RATING = "This model learns from ratings, so each event needs a value."
+_UNKNOWN_TYPE = "is not an event type that the model knows"
 
 
 class BadEvent(DataError):
@@ -46,20 +47,25 @@ class CheckedEvents:
     values: np.ndarray  # float64
     weights: np.ndarray  # float64
     times: np.ndarray  # int64 microseconds, or NO_TIME
+    unseen: np.ndarray | None = None  # bool: what `Meanings.leaves_unseen` says of the event's type
+    are_likes: bool = False  # `like_above` has been applied; otherwise learning applies it
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, part: slice) -> "CheckedEvents":
-        return CheckedEvents(*(column[part] for column in vars(self).values()))
+        columns = (self.users, self.items, self.values, self.weights, self.times)
+        users, items, values, weights, times = (column[part] for column in columns)
+        unseen = None if self.unseen is None else self.unseen[part]
+        return CheckedEvents(users, items, values, weights, times, unseen, self.are_likes)
 
 
 @dataclass(frozen=True)
 class Checker:
     """What a model accepts as an event."""
 
-    needs_values: bool
-    event_values: Mapping[str, float]
+    predicts_ratings: bool
+    meanings: Meanings
     dated: bool  # the model's times are real dates, so 20240131 is one too and not a count
     scale: RatingScale | None
 
@@ -81,14 +87,32 @@ class Checker:
                 found[role], faults = self._converted(role, cells)
                 refuse_faults(cells, faults, f"{role}s")
                 same_length(users, "users", found[role], f"{role}s")
-        values = found.get("value", found.get("event"))
-        batch = self._filled(users, items, values, found.get("weight"), found.get("time"))
+        types = found.get("event")
+        values = found.get("value") if types is None else self.meanings.values_of(types)
+        batch = self._filled(
+            users,
+            items,
+            values,
+            found.get("weight"),
+            found.get("time"),
+            self.meanings.unseen(types),
+        )
         return self.on_scale(batch)
 
     def log(self, log: EventLog) -> CheckedEvents:
         """This leaves `on_scale` to the caller, since a replay must take the data as it is."""
         users, items = log.users.take(log.user_rows), log.items.take(log.item_rows)
-        return self._filled(users, items, log.values, log.weights, log.times)
+        for name, rule in log.meanings.rules().items():
+            if rule != self.meanings.rules().get(name):
+                raise DataError(
+                    f"The events were read with a {name} that the model was not fitted with. "
+                    f"Leave {name} out, since the model keeps its own, or fit again with it."
+                )
+        unseen = replace(log.meanings, seen_events=self.meanings.seen_events).unseen(log.types)
+        batch = self._filled(users, items, log.values, log.weights, log.times, unseen)
+        if log.meanings.like_above is None:
+            batch = replace(batch, values=self.meanings.likes(batch.values))
+        return replace(batch, are_likes=True)
 
     def records(self, events: Sequence[Mapping[str, Any]]) -> CheckedEvents:
         """Each record has a user and an item, and may have a value, event, weight and time."""
@@ -99,7 +123,8 @@ class Checker:
             if problem := self._add_ids(batch, event) or self._clash(event):
                 problems.append((position, problem))
                 break
-        columns = {"value": batch.values, "event": batch.values}
+        types = np.full(count, NO_TYPE)
+        columns = {"value": batch.values, "event": types}
         for role, column in {**columns, "weight": batch.weights, "time": batch.times}.items():
             places = [place for place, event in enumerate(events) if event.get(role) is not None]
             if places:
@@ -111,7 +136,8 @@ class Checker:
                     problems.append((places[row], problem))
         if problems:
             raise BadEvent(*min(problems))
-        return self.on_scale(batch)
+        values = np.where(types == NO_TYPE, batch.values, self.meanings.values_of(types))
+        return self.on_scale(replace(batch, values=values, unseen=self.meanings.unseen(types)))
 
     def on_scale(self, batch: CheckedEvents) -> CheckedEvents:
         """Raises `BadEvent` for the first rating that is far off the model's scale."""
@@ -136,14 +162,14 @@ class Checker:
         if given == 2:
             return "Give a value or an event type, not both."
         return (
-            _NEEDS_RATING if self.needs_values and not given and event.get("weight") != 0 else None
+            _NEEDS_RATING if self._needs_values and not given and event.get("weight") != 0 else None
         )
 
     def _filled(
-        self, users: Any, items: Any, values: Any, weights: Any, times: Any
+        self, users: Any, items: Any, values: Any, weights: Any, times: Any, unseen: Any
     ) -> CheckedEvents:
         count = len(users)
-        if self.needs_values and count and values is None and (weights is None or weights.any()):
+        if self._needs_values and count and values is None and (weights is None or weights.any()):
             raise DataError(f"{_NEEDS_RATING} Give them as values (--value).")
         return CheckedEvents(
             users,
@@ -151,6 +177,7 @@ class Checker:
             np.ones(count) if values is None else values.astype(np.float64),
             np.ones(count) if weights is None else weights.astype(np.float64),
             np.full(count, NO_TIME) if times is None else times,
+            unseen,
         )
 
     def _converted(self, role: str, cells: Cells) -> tuple[np.ndarray, list[Fault]]:
@@ -158,19 +185,16 @@ class Checker:
             reader = TimeReader(remedy=_TIME_REMEDY)
             return reader.read(cells, from_text=False) if self.dated else reader.convert(cells)
         if role == "event":
-            cells = cells.as_others()
-            values, faults = convert_others(cells, self._event_value, 0.0)
-            return cells.by_row(None, np.array(values, np.float64)), faults
+            known = ", ".join(map(repr, self.meanings.event_values))
+            remedy = (
+                f"Use one of {known:.200}" if known else "Give a value, or fit with event_values"
+            )
+            return to_type_codes(cells, self.meanings, (_UNKNOWN_TYPE, remedy))
         return to_numbers(cells, MAX_VALUE if role == "value" else MAX_WEIGHT, role == "value")
 
-    def _event_value(self, cell: Any) -> float:
-        if (value := self.event_values.get(text_of(cell))) is not None:
-            return value
-        known = ", ".join(map(repr, self.event_values))
-        raise BadCell(
-            "is not an event type that the model knows",
-            f"Use one of {known:.200}" if known else "Give a value, or fit with event_values",
-        )
+    @property
+    def _needs_values(self) -> bool:
+        return self.predicts_ratings or self.meanings.like_above is not None
 
 
 def _flat(cell: Any) -> Any:

@@ -18,9 +18,11 @@ from penchant.kernels.ledger import (
     drop_user,
     gather_raters,
     index_by_item,
+    liked_times,
     make_room,
     take_turn,
 )
+from penchant.online.checking import NO_TIME
 from penchant.online.growing import GrowingArrays
 
 
@@ -66,6 +68,7 @@ class GrowingHistory:
         pairs, sizes = history.pairs, np.diff(history.offsets)
         self.rule = rule
         self.weighed, self.timed = pairs.weights is not None, pairs.times is not None
+        self.has_unseen = pairs.unseen is not None
         self.count = np.array([len(pairs)], np.int64)
         self._items = items
         self.by_user = Pool(users, sizes, PAIR)
@@ -77,6 +80,7 @@ class GrowingHistory:
         entries["weight"] = 1 if pairs.weights is None else pairs.weights
         entries["time"] = rule.newest if pairs.times is None else pairs.times
         entries["boost"] = 1 if pairs.boosts is None else pairs.boosts
+        entries["unseen"] = False if pairs.unseen is None else pairs.unseen
         index_by_item(self.ledger, rule)
 
     @property
@@ -99,19 +103,34 @@ class GrowingHistory:
             entries["weight"][part].copy() if self.weighed else None,
             entries["time"][part].copy() if self.timed else None,
             entries["boost"][part].copy(),
+            entries["unseen"][part].copy() if self.has_unseen else None,
         )
 
     def seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        heads, keys, _, _ = self.by_user.lists
+        heads, keys, entries, _ = self.by_user.lists
         if not len(heads):
             return np.zeros(len(rows), np.int64), np.zeros(len(rows), np.int64), keys
-        starts = heads["start"][rows]
-        return starts, starts + heads["length"][rows] * (rows >= 0), keys
+        starts, lengths = heads["start"][rows], heads["length"][rows] * (rows >= 0)
+        if not self.has_unseen:
+            return starts, starts + lengths, keys
+        offsets = offsets_of(lengths)
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        pairs = Pairs(keys[places], entries["value"][places], unseen=entries["unseen"][places])
+        return History(offsets, pairs).seen(np.arange(len(rows)))
 
     def observed_items(self, row: int) -> np.ndarray:
         heads, keys, entries, _ = self.by_user.lists
         part = slice(heads["start"][row], heads["start"][row] + self.size(row))
         return keys[part][entries["w"][part] > 0]
+
+    def likes_among(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The times and items of those of these pairs that are endorsed, each pair once."""
+        if len(users) > 1:
+            _, firsts = np.unique(users.astype(np.int64) << 32 | items, return_index=True)
+            users, items = users[firsts], items[firsts]
+        times = np.full(len(users), NO_TIME)
+        liked_times(self.by_user.lists, self.rule, users, items, times)
+        return times[times != NO_TIME], items[times != NO_TIME]
 
     def user_is_due(self, row: int, large: int) -> bool:
         return take_turn(self.by_user.lists.heads, row, large)
@@ -137,14 +156,16 @@ class GrowingHistory:
 
     def frozen(self) -> History:
         offsets = offsets_of(self.by_user.lists.heads["length"])
-        kinds = (np.int32, np.float64, np.float64, np.int64, np.float32)
-        items, values, weights, times, boosts = (np.empty(offsets[-1], kind) for kind in kinds)
-        copy_pairs(self.by_user.lists, items, values, weights, times, boosts)
+        kinds = (np.int32, np.float64, np.float64, np.int64, np.float32, np.bool_)
+        columns = [np.empty(offsets[-1], kind) for kind in kinds]
+        copy_pairs(self.by_user.lists, *columns)
+        items, values, weights, times, boosts, unseen = columns
         pairs = Pairs(
             items,
             narrowed(values),
             narrowed(weights) if self.weighed else None,
             times if self.timed else None,
             None if (boosts == 1).all() else boosts,
+            unseen if self.has_unseen else None,
         )
         return History(offsets, pairs)

@@ -68,7 +68,7 @@ class OnlineModel(Reader):
         super().__init__(LiveState(start, _chosen_weight(start, new_event_weight)))
         dated = (start.trained_until or 0) > _FIRST_REAL_TIME
         rates, state = predicts_ratings(self.recipe), self._state
-        self._checker = Checker(rates, state.event_values, dated, state.scale)
+        self._checker = Checker(rates, state.meanings, dated, state.scale)
         self._lock = fork_safe_lock()
 
     def update(
@@ -175,6 +175,7 @@ class OnlineModel(Reader):
     predict = _locked(Reader.predict)
     similar_items = _locked(Reader.similar_items)
     similar_users = _locked(Reader.similar_users)
+    trending = _locked(Reader.trending)
     explain = _locked(Reader.explain)
     history = _locked(Reader.history)
     user_ids = _copied(Reader.user_ids)

@@ -36,7 +36,7 @@ def refitted(
     if scale := rating_scale(start.scorer):  # an earlier release stored any rating
         pairs = replace(pairs, values=scale.tamed(pairs.values, pairs.weights))
     history = History(start.history.offsets, pairs)
-    facts = start.trained_until, start.attributes, start.event_values
+    facts = start.trained_until, start.attributes, start.meanings
     data = TrainingSet(start.users, items, history, *facts)
     model = train(
         data, snapshot.recipe, threads=threads, start=start, on_epoch=on_epoch, progress=progress

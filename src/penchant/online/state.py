@@ -34,6 +34,7 @@ class LiveState(ModelState):
             GrowingArrays(hashes=start.items.hashes(), audience=start.item_table.audience),
         )
         rule = rule_of(start.scorer.recipe, start.scorer.calibration)
+        rule = rule._replace(adds=rule.adds and start.meanings.like_above is None)
         history = GrowingHistory(start.history, users, items, rule)
         for name, table in (("pending_users", users), ("pending_items", items)):
             pending = carried_array(start.carried, name, np.int32, table.count, 0, 2**31 - 1)
@@ -51,7 +52,7 @@ class LiveState(ModelState):
             start.losses,
             start.trained_until,
             attributes,
-            start.event_values,
+            start.meanings,
         )
         self._sort_rankers()
         self._follow_tables(users.count, items.count)
@@ -64,12 +65,17 @@ class LiveState(ModelState):
         times, newest = self._stamped(batch.times.tolist())
         # A replay, or the log of an earlier release, may hold ratings that are now refused.
         values = self.scale.tamed(batch.values, batch.weights) if self.scale else batch.values
-        events = Events(users, items, values, batch.weights, times)
+        values = values if batch.are_likes else self.meanings.likes(values)
+        unseen = np.zeros(len(users), bool) if batch.unseen is None else batch.unseen
+        events = Events(users, items, values, batch.weights, times, unseen)
+        history.has_unseen = history.has_unseen or batch.unseen is not None
         history.weighed = history.weighed or batch.weights.tolist().count(1) < len(users)
         self.trained_until = newest
+        self._note_likes(users, items, -1)
         self._rerank(
             self.learner.learn_batch(events, self.new_event_weight, batch.times != NO_TIME)
         )
+        self._note_likes(users, items, 1)
 
     def tidy(self) -> None:
         """Sort the rankers again once many norms have changed, or lists would get slower.
@@ -86,6 +92,7 @@ class LiveState(ModelState):
             history, (users, items) = self.history, self._tables
             rated = history.observed_items(row)
             self.learner.reserve(history.prepare_to_drop(row))
+            self._note_likes(np.full_like(rated, row), rated, -1)
             history.drop(row)
             self.learner.drop_user(row)
             users.remove(row)
@@ -121,7 +128,7 @@ class LiveState(ModelState):
             self.losses,
             self.trained_until,
             dict(self.attributes),
-            self.event_values,
+            self.meanings,
             {
                 "new_event_weight": np.array([self.new_event_weight]),
                 "pending_users": users,
@@ -171,6 +178,12 @@ class LiveState(ModelState):
         if not self.history.timed:  # its earlier pairs could not be ordered against these
             times = [self.history.rule.newest] * len(given)
         return np.array(times, np.int64), None if newest == NO_TIME else newest
+
+    def _note_likes(self, users: np.ndarray, items: np.ndarray, sign: int) -> None:
+        """Take these pairs out of the trend before they change (-1), or put them back in (1)."""
+        likes = self.recent_likes
+        if likes and not likes.note(*self.history.likes_among(users, items), sign):
+            self.recent_likes = None  # the next `trending` starts afresh
 
     def _sort_rankers(self) -> None:
         self.ranker = GrowingRanker(self.scorer.item_vectors, self.scorer.columns)

@@ -64,7 +64,7 @@ def _roll_out(
     if not settings.force:
         _refuse_losses(trained, previous, events or 0, store)
     model = HostedModel(trained, new_event_weight=settings.new_event_weight)
-    until, values = state_of(trained).trained_until, state_of(trained).event_values
+    until, values = state_of(trained).trained_until, state_of(trained).meanings.event_values
     forgotten = store.forgotten()
     late, missing = _passed_over(state_of(trained), store, forgotten)
     del trained
@@ -205,7 +205,11 @@ def _restore_returned(
             items = map(key_of, state.items.take(pairs.items).tolist())
         weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
         times = [NO_TIME] * len(pairs) if pairs.times is None else pairs.times.tolist()
-        rows = zip(items, pairs.values.tolist(), weights, times, strict=True)
+        # A like or dislike goes back to a rating, and an unseen pair gets a type that is not seen.
+        values = (pairs.values + (state.meanings.like_above or 0)).tolist()
+        unseen = [False] * len(pairs) if pairs.unseen is None else pairs.unseen.tolist()
+        kinds = ["" if each else None for each in unseen]
+        rows = zip(items, values, weights, times, kinds, strict=True)
         apply(model, [Entry(EVENT, user, *row) for row in rows], store.hash)
     return set(returned)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from penchant.data.event_reader import EventReader
 from penchant.data.ids import IdIndex
 from penchant.data.log import EventLog
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import History, Pairs, merge_pairs
 from penchant.data.roles import USUAL, Column
 from penchant.errors import DataError
@@ -80,7 +81,7 @@ def deal_events(
     positions.update({role: at for at, role in enumerate(names)})
     if value_is_guessed:  # the reader then guesses the same, and refuses what look like times
         positions["value"] = None
-    reader = EventReader(positions, None, TimeReader(remedy=_TIME_REMEDY), skip=None)
+    reader = EventReader(positions, Meanings(), TimeReader(remedy=_TIME_REMEDY), skip=None)
     columns, start = list(names.values()), 0
     for rows in gathered(batches, len, _CHUNK_EVENTS):
         try:

@@ -6,6 +6,7 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key, index_ids, key_of
 from penchant.data.log import AttributeTable, EventLog
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import History, Pairs, key_counts, merge_pairs
 from penchant.errors import DataError
 from penchant.model.items import ItemTable
@@ -28,7 +29,7 @@ class TrainingSet:
     history: History
     newest: int | None  # the newest event's time
     attributes: dict[Key, Attributes]
-    event_values: dict[str, float]
+    meanings: Meanings
     browsing: EventLog | None = None  # a separate log of what users touched
     log: EventLog | None = None  # the events themselves, for a recipe that follows visits
 
@@ -43,7 +44,7 @@ class TrainingSet:
         return np.diff(offsets - others.searchsorted(offsets)) > 0
 
     def state(self, scorer: Scorer, losses: list[float]) -> ModelState:
-        facts = tuple(losses), self.newest, self.attributes, self.event_values
+        facts = tuple(losses), self.newest, self.attributes, self.meanings
         return ModelState(self.users, self.item_table, self.history, scorer, *facts)
 
 
@@ -75,6 +76,11 @@ def check_ratings_differ(recipe: Recipe, lowest: float, highest: float) -> None:
 def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet:
     if not len(log):
         raise DataError("The data has no events to learn from. Check the file and any filters.")
+    if predicts_ratings(recipe) and log.meanings.like_above is not None:
+        raise DataError(
+            f"{type(recipe).__name__} predicts ratings, and like_above (--like-above) has made "
+            "them likes and dislikes. Leave it out, or use a model of interest, such as EALS."
+        )
     check_columns(recipe, values=log.values is not None, times=log.times is not None)
     attributes = {}
     if traits_of(recipe).uses_attributes:
@@ -107,9 +113,8 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         labels=dict(log.labels or {}),
         exposure=dict(log.exposure or {}),
     )
-    event_values = dict(log.event_values or {})
     logs = log.browsing, log if traits_of(recipe).follows_visits else None
-    return TrainingSet(log.users, items, history, newest, attributes, event_values, *logs)
+    return TrainingSet(log.users, items, history, newest, attributes, log.meanings, *logs)
 
 
 def audience_of(pairs: Pairs, recipe: Recipe, items: int) -> np.ndarray:

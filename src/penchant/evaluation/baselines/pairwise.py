@@ -82,7 +82,7 @@ class Pairwise(BaselineSubject):
         """A pair whose drawn item the user likes too sits this epoch out."""
         users, items = self.owners[pairs], self.pairs.items[pairs]
         others = self._random.integers(len(self.items), size=len(pairs), dtype=np.int32)
-        starts, stops, known = liked.seen(users)
+        starts, stops, known = liked.offsets[users], liked.offsets[users + 1], liked.pairs.items
         clashes = np.empty(len(pairs), bool)
         mark_seen(starts, stops, read_only(known), others, clashes)
         return users[~clashes], items[~clashes], others[~clashes]

@@ -65,7 +65,7 @@ def model_facts(service: Service) -> Json:
             **{name: counts[name] for name in ("users", "items", "pairs", "hidden")},
             "events_applied": service.writer.mark.events,
             "recipe": recipe_to_json(model.recipe),
-            "event_values": state.event_values,
+            "event_values": state.meanings.event_values,
             "new_event_weight": state.new_event_weight,
             "trained_until": iso(model.trained_until),
             "refit": refit_status(service.refits),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from penchant.data.ids import Key, key_of
+from penchant.data.meanings import Meanings
 from penchant.online.checking import CheckedEvents
 from penchant.online.hosted import HostedModel
 
@@ -43,7 +44,7 @@ def apply(model: HostedModel, entries: Iterable[Entry], hasher: Hasher) -> None:
         run: list[Any] = list(group)
         named = [each for each in run if each.user is not None]
         if kind == EVENT and named:
-            model.learn(_batch(named))
+            model.learn(_batch(named, model.state.meanings))
         elif kind == HIDE:
             model.hide([each.item for each in run])
         elif kind == UNHIDE:
@@ -70,7 +71,10 @@ def users_hashed(model: HostedModel, hashes: Collection[bytes], hasher: Hasher) 
     return [user for user in users if hasher(user) in hashes]
 
 
-def _batch(events: list[Entry]) -> CheckedEvents:
-    _, users, items, values, weights, times, *_ = zip(*events, strict=True)
+def _batch(events: list[Entry], meanings: Meanings) -> CheckedEvents:
+    _, users, items, values, weights, times, kinds, *_ = zip(*events, strict=True)
     numbers = np.array(values, np.float64), np.array(weights, np.float64)
-    return CheckedEvents(list(users), list(items), *numbers, np.array(times, np.int64))
+    unseen = (
+        None if meanings.seen_events is None else np.array([*map(meanings.leaves_unseen, kinds)])
+    )
+    return CheckedEvents(list(users), list(items), *numbers, np.array(times, np.int64), unseen)

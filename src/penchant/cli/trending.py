@@ -1,0 +1,33 @@
+"""`penchant trending`."""
+
+from typing import Annotated
+
+from typer import Option
+
+import penchant as pc
+from penchant.cli.model_options import Filters, Length, ModelFile
+from penchant.cli.output import Output, list_columns
+from penchant.cli.terminal import note
+
+
+def trending(
+    model_file: ModelFile,
+    filters: Filters,
+    output: Output,
+    n: Length = 10,
+    days: Annotated[
+        float, Option("--days", metavar="X", help="How far to look back from the newest event.")
+    ] = 7,
+) -> None:
+    """List the items that the most users have liked lately."""
+    output.keep(model_file, *filters.files)
+
+    from penchant.model.frozen import state_of
+    from penchant.model.trending import DAYS, trending_items
+
+    DAYS.checked("--days", days)
+    state = state_of(pc.load(model_file))
+    found = trending_items(state, n, days, filters.rules(state))
+    output.write([list_columns(found, labelled=bool(state.item_table.labels), source=False)])
+    if not found.items:
+        note("No item passes the filters.")
