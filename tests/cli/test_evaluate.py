@@ -34,11 +34,11 @@ class Page(HTMLParser):
 def test_the_default_comparison_says_what_it_did(penchant, examples):
     done = penchant("evaluate", examples / "orders.csv", *SMALL)
     baselines = {"popular", "trending", "item_neighbours", "user_neighbours", "bpr"}
-    assert set(done.column("model")) == {"eals", "ials"} | baselines
+    assert set(done.column("model")) == {"blend", "eals", "ials"} | baselines
     for words in (
         "Split: time, since",
         "Holding out the newest 10%",
-        "[7/7]",
+        "[1/8] blend",
         "trending (days=",
         "has the best ndcg@10",
     ):
@@ -109,7 +109,7 @@ def test_long_labels_are_shortened_in_the_report(penchant, examples, tmp_path):
     (tmp_path / "long.json").write_text(json.dumps([{"id": i, "name": "W" * 999} for i in items]))
     penchant(
         *("evaluate", examples / "orders.csv", "--labels", tmp_path / "long.json", *SMALL),
-        *("--no-baselines", "--report", tmp_path / "report.html"),
+        *("--model", "eals", "--no-baselines", "--report", tmp_path / "report.html"),
     )
     assert max(map(len, re.findall("W+…?", Page(tmp_path / "report.html").text))) == 120
 
@@ -140,14 +140,16 @@ def test_tune_points_out_ratings_unless_a_model_is_named(penchant, examples, tmp
 
 
 @pytest.mark.parametrize("split", ["time", "last", "random", "replay"])
-def test_the_counting_rules_work_under_every_split(penchant, examples, tmp_path, split):
+def test_the_blend_and_the_counting_rules_work_under_every_split(
+    penchant, examples, tmp_path, split
+):
     done = penchant(
         *("evaluate", examples / "orders.csv", "--split", split, "--include-seen", *SMALL),
-        *("--model", "ials", "--baseline", "trending", "--baseline", "buy_again"),
+        *("--model", "blend", "--baseline", "trending", "--baseline", "buy_again"),
         *("--report", tmp_path / "report.html"),
     )
     scores = {row["model"]: float(row["ndcg"]) for row in done.rows}
-    assert min(scores["trending"], scores["buy_again"]) > 0
+    assert min(scores["blend"], scores["trending"], scores["buy_again"]) > 0
     assert "picked on events held out of the training part" in Page(tmp_path / "report.html").text
 
 
@@ -296,3 +298,20 @@ def test_a_rating_model_refuses_equal_ratings(penchant, tmp_path, command):
     assert "every rating is 1" in done.err
     assert "--model eals" in done.err
     assert not output.exists()
+
+
+def test_a_blend_is_tuned_and_then_scored_within_its_own_visits(penchant, examples, tmp_path):
+    orders, recipe = examples / "orders.csv", tmp_path / "best.json"
+    options = ("--model", "blend", "--visit-minutes", 45, *SMALL)
+    assert (
+        "Best ndcg in 3 trials"
+        in penchant("tune", orders, "-o", recipe, "--trials", 3, *options).err
+    )
+    penchant(
+        *("evaluate", orders, "--recipe", recipe, "--moment", "within", "--no-baselines"),
+        *("--report", tmp_path / "report.html"),
+    )
+    page = Page(tmp_path / "report.html")
+    assert "within 45 minutes" in page.text
+    assert "ndcg@10 by epoch" in page.charts
+    assert "because of" in page.text

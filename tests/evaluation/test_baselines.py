@@ -88,7 +88,7 @@ def test_trending_counts_recent_users_and_then_all_users(days):
         latest[user, item] = time
     overall = Counter(item for (_, item), total in totals.items() if total > 0)
     since = newest - timedelta(days)
-    recent = Counter(pair[1] for pair in totals if totals[pair] > 0 and latest[pair] >= since)
+    recent = Counter(pair[1] for pair in totals if totals[pair] > 0 and latest[pair] > since)
     expected = sorted(data.item_ids.tolist(), key=lambda item: (-recent[item], -overall[item]))
     assert lists_of(pc.baselines.trending(data, days=days), [0, 999]) == [expected] * 2
 

@@ -28,7 +28,8 @@ def by_hand(model, events, k, exclude_seen):
             errors.append(live.predict([user], [item], times=[time])[0] - value)
             repeats += seen and exclude_seen
         if weight and value > 0 and not (seen and exclude_seen):
-            listed = live.recommend(user, 999, exclude_seen=exclude_seen).items
+            when = time if isinstance(model.recipe, pc.Blend) else None
+            listed = live.recommend(user, 999, exclude_seen=exclude_seen, time=when).items
             warm = item in listed and any(live.recommend("nobody", candidates=[item]).scores)
             ranks.append(listed.index(item) + 1 if warm else np.inf)
             positions.append((ranks[-1] - 1) / (len(listed) - 1) if warm else 1)
@@ -60,6 +61,18 @@ def test_each_event_is_ranked_and_then_learned(name, exclude_seen):
     assert found["percentile_rank"] == pytest.approx(position, abs=1e-3)
     assert set(found) == {*pc.evaluate(live, events), "events"}
     assert answers(live) == before
+
+
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_a_blend_is_asked_at_the_time_of_each_event(orders, exclude_seen):
+    train, later = pc.split.by_time(orders)
+    columns = {name: column[:80] for name, column in later.columns().items()}
+    events = pc.read(columns | {"value": np.ones(80), "weight": np.ones(80)})
+    model = pc.fit(train, pc.Blend(factors=8, epochs=3))
+    expected, position = by_hand(model, events, 10, exclude_seen)
+    found = pc.replay(model, events, k=10, exclude_seen=exclude_seen)
+    assert {metric: found[metric] for metric in expected} == pytest.approx(expected)
+    assert found["percentile_rank"] == pytest.approx(position, abs=1e-3)
 
 
 def test_a_new_item_is_a_miss_until_it_has_been_learned():

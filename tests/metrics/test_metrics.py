@@ -7,7 +7,7 @@ import pytrec_eval
 
 import penchant as pc
 from penchant.metrics import percentiles
-from tests.evaluation.samples import pairs_of, random_events, rows_of, table
+from tests.evaluation.samples import EXAMPLES, pairs_of, random_events, rows_of, table
 
 # Popularity ranks the items a, b, c, d, e, f. User 0 has seen them all, and user 5 only a.
 LADDER = table(*((user, item) for user in range(6) for item in "abcdef"[: 6 - user]))
@@ -154,6 +154,18 @@ def test_percentile_rank_and_errors_against_the_read_calls(trained):
         predicted = model.predict(*zip(*values, strict=True), times=list(times.values()))
         errors = predicted - list(values.values())
         assert subset(found, {"rmse": sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()})
+
+
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_a_blends_positions_follow_the_list_that_is_asked_for(exclude_seen):
+    train, test = pc.split.by_time(pc.read(EXAMPLES / "orders.csv", value=False))
+    model, places = pc.fit(train, pc.Blend(factors=8, epochs=3)), []
+    test = test.select(np.arange(len(test)) < 60)
+    for user, item, _ in rows_of(test):
+        ranking = model.recommend(user, 1000, exclude_seen=exclude_seen).items
+        places += [ranking.index(item) / (len(ranking) - 1)] if item in ranking else []
+    found = pc.evaluate(model, test, exclude_seen=exclude_seen)
+    assert found["percentile_rank"] == pytest.approx(np.mean(places), abs=1e-4)
 
 
 def test_a_sample_of_items_estimates_the_percentile_rank(trained, monkeypatch):

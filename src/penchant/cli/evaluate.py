@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from penchant.evaluation.protocols import Cut
     from penchant.metrics.criteria import Criteria
 
-_USUAL_MODELS, _RATING_MODELS = ["eals", "ials"], ["als", "svdpp"]
+_USUAL_MODELS, _RATING_MODELS = ["blend", "eals", "ials"], ["als", "svdpp"]
 _choosing = options_under("Models")
 
 
@@ -34,8 +34,8 @@ class Lineup:
         _choosing(
             "--model",
             "NAME",
-            "eals, ials, als, sgd, svdpp or timesvdpp; repeat for more. "
-            "Default: eals and ials, and als and svdpp too if the values look like ratings.",
+            "blend, eals, ials, als, sgd, svdpp or timesvdpp; repeat for more. Default: blend, "
+            "eals and ials, and als and svdpp too if the values look like ratings.",
         ),
     ] = None
     recipe_files: Annotated[

@@ -15,7 +15,7 @@ from penchant.metrics.percentiles import position_in
 from penchant.model.frozen import Model
 from penchant.model.listing import Lister
 from penchant.model.questions import Asked, ask, predictions, score_table
-from penchant.model.recipe import predicts_ratings
+from penchant.model.recipe import traits_of
 from penchant.model.rules import Rules
 from penchant.model.scorer import Occasion
 from penchant.model.state import ModelState
@@ -42,6 +42,7 @@ def replay(
     The result has the keys of `evaluate`, averaged over events and not over users, and `events`,
     the number that were ranked. An event with a value of 0 or less is learned and not ranked; so
     is one whose pair has been seen, with `exclude_seen`. A copy learns, so `model` does not change.
+    A `Blend` is asked at each event's time, so it can tell a visit that goes on from a new one.
     """
     criteria = Criteria(k, exclude_seen)
     found = replay_ranks(model, events, criteria, new_event_weight).outcome(criteria.k).figures()
@@ -128,28 +129,31 @@ class _Judge:
         seen = items[starts[0] : stops[0] if self.criteria.exclude_seen else 0]
         found.repeated[place] = repeated = item in seen
         wanted = not repeated and self.criteria.is_relevant(value)
-        rates = predicts_ratings(state.scorer.recipe)
-        if not wanted and not rates:
+        traits = traits_of(state.scorer.recipe)
+        if not wanted and not traits.predicts_ratings:
             return
         found.cold_user[place] = not state.warm(user_rows)[0]
         if item < 0 or state.item_table.audience[item, 0] == 0:
             found.cold_item[place], item = True, -1
-        if rates:
-            times = None if found.log.times is None else event.times
+        times = None if found.log.times is None else event.times
+        if traits.predicts_ratings:
             predicted = predictions(state, event.users, event.items, Occasion(times))
             found.errors[place] = predicted[0] - value
         if wanted:
             found.counted[place] = True
+            occasion = Occasion(
+                times if traits.follows_visits else None, self.criteria.exclude_seen
+            )
+            asked = ask(state, event.users, user_rows, occasion)
             found.ranks[place], found.positions[place] = self._standing(
-                event.users, user_rows, item, seen
+                asked, user_rows, item, seen
             )
 
     def _standing(
-        self, users: np.ndarray, user_rows: np.ndarray, item: int, seen: np.ndarray
+        self, asked: Asked, user_rows: np.ndarray, item: int, seen: np.ndarray
     ) -> tuple[int, float]:
         """The item's rank in the user's list, and its position in the full ranking."""
         state = self.state
-        asked = ask(state, users, user_rows, Occasion(None, self.criteria.exclude_seen))
         lister = Lister(state, self.criteria.k, Rules(self.criteria.exclude_seen))
         lists = lister.top(asked, state.history.seen(user_rows))
         listed = lists.rows[lists.rows >= 0]

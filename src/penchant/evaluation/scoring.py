@@ -40,8 +40,9 @@ def evaluate(
     ranking metrics and counted as `repeats`.
 
     `moment="next"` gives each user one list, for their next visit. `moment="within"` ranks up to
-    3,000 `events` that follow their user's last by at most 30 minutes, each from all that the user
-    did before it, as `recommend_from_history` would. It has no `rmse` or `mae`.
+    3,000 `events` that follow their user's last by at most 30 minutes, or a `Blend`'s
+    `visit_minutes`. Each is ranked from all that the user did before it, as by
+    `recommend_from_history`, and there is no `rmse` or `mae`.
     """
     subject, log = subject_of(model), log_of(test)
     recipes = [model.recipe] if isinstance(model, Reader) else []

@@ -78,7 +78,8 @@ class ModelSubject(Subject):
         self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
     ) -> np.ndarray:
         """As `recommend_from_history` scores, given the user's earlier events, oldest first."""
-        past = self.history.of(self.users.row(user[0]))
+        row = self.users.row(user[0])
+        past = self.state.scorer.events_of(row) or self.history.of(row)
         past = past if past.weights is None else past[past.weights > 0]
         rows, values = np.append(past.items, since.items), np.append(past.values, since.values)
         if past.times is not None and since.times is not None:

@@ -59,7 +59,7 @@ class Trending(_SameForAll):
         self._ages = times.max() - self.pairs.times
 
     def looking_back(self, days: float) -> "Trending":
-        recent = self.pairs.items[self._ages <= days * MICROSECONDS_A_DAY]
+        recent = self.pairs.items[self._ages < days * MICROSECONDS_A_DAY]
         counts = key_counts(recent, len(self.items)) * (len(self.users) + 1)
         self.fall_back_on(_levels(counts + self.audience.astype(np.int64)))
         return self

@@ -12,7 +12,12 @@ from penchant.model.frozen import Model, state_of
 _ACTIVITY = (0.1, 0.4, 0.7, 0.95)  # quantiles of the test users' number of training events
 _SHOWN = 5
 _REASONS = 2
-_OTHER_REASONS = {"biases": "rated well by everyone", "attributes": "liked by similar users"}
+_OTHER_REASONS = {
+    "biases": "rated well by everyone",
+    "attributes": "liked by similar users",
+    "popularity": "popular",
+    "trending": "trending",
+}
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,9 @@ def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
     newest_first = np.argsort(history.get("time", history["value"]), kind="stable")[::-1]
     suggestions = []
     for item in model.recommend(user, _SHOWN, exclude_seen=criteria.exclude_seen).items:
-        why = model.explain(user, item)
+        why = model.explain(user, item, exclude_seen=criteria.exclude_seen)
         past = [(past, amount) for past, amount in why.items[:_REASONS] if amount > 0]
-        other = "" if past else max(_OTHER_REASONS, key=lambda term: why.terms.get(term, 0))
+        other = "" if past else max(_OTHER_REASONS, key=lambda term: why.terms.get(term, -np.inf))
         reason = _OTHER_REASONS[other] if other in why.terms else ""
         because_of = names([each for each, _ in past])
         suggestions.append(Suggestion(names([item])[0], because_of, reason, key_of(item) in keys))
