@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, id_list
 from penchant.errors import DataError, SettingsError, UnknownIdError
-from penchant.tables.times import to_microseconds
+from penchant.tables.times import is_dated, to_microseconds
 
 
 def list_length(n: object, name: str = "n") -> int:
@@ -35,8 +35,9 @@ def paired_ids(ids: Any, name: str) -> Any:
     return id_list(ids, name)
 
 
-def one_time(time: Any) -> int | None:
-    return None if time is None else int(to_microseconds([time], "time")[0])
+def one_time(time: Any, newest: int | None) -> int | None:
+    """In microseconds. `newest` is the latest time that the model has learned."""
+    return None if time is None else int(to_microseconds([time], "time", is_dated(newest))[0])
 
 
 def same_length(first: Any, first_name: str, second: Any, second_name: str) -> None:

@@ -47,7 +47,7 @@ class Lister:
         device: str = "cpu",
     ) -> None:
         self.state, self.rules = state, rules
-        self.time, self.falls_back = one_time(time), falls_back(unknown)
+        self.time, self.falls_back = one_time(time, state.trained_until), falls_back(unknown)
         self.excluded, self.candidates = rules.rows_in(state.item_table)
         self.recent = recent_rows(state, recent, self.falls_back)
         if len(self.recent):

@@ -28,7 +28,7 @@ from penchant.model.state import ModelState
 from penchant.model.storage import save_state
 from penchant.model.trending import trending_items
 from penchant.model.visitors import recent_rows
-from penchant.tables.times import to_microseconds
+from penchant.tables.times import is_dated, to_microseconds
 
 
 class Reader:
@@ -129,7 +129,7 @@ class Reader:
         user_list, item_list = paired_ids(users, "users"), paired_ids(items, "items")
         same_length(user_list, "users", item_list, "items")
         if times is not None:
-            times = to_microseconds(times, "times")
+            times = to_microseconds(times, "times", is_dated(self._state.trained_until))
             same_length(user_list, "users", times, "times")
         state, lenient = self._state, falls_back(unknown)
         occasion = Occasion(

@@ -182,8 +182,7 @@ class Checker:
 
     def _converted(self, role: str, cells: Cells) -> tuple[np.ndarray, list[Fault]]:
         if role == "time":
-            reader = TimeReader(remedy=_TIME_REMEDY)
-            return reader.read(cells, from_text=False) if self.dated else reader.convert(cells)
+            return TimeReader(remedy=_TIME_REMEDY, dated=self.dated).convert(cells)
         if role == "event":
             known = ", ".join(map(repr, self.meanings.event_values))
             remedy = (

@@ -27,12 +27,12 @@ from penchant.online.refitting import refitted
 from penchant.online.saved_arrays import carried_array
 from penchant.online.state import LiveState
 from penchant.pickling import model_from_pickle
+from penchant.tables.times import is_dated
 
 NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, int(MAX_WEIGHT))
 
 _MANY_USERS = 1024
 _FORGETTING_TURN = 16  # times as long as one of learning, so that most users go in one
-_FIRST_REAL_TIME = 3 * 10**14  # in 1979: earlier times are more likely a count of steps
 
 Read = TypeVar("Read", bound=Callable[..., Any])
 
@@ -66,7 +66,7 @@ class OnlineModel(Reader):
     ) -> None:
         start = state_of(model.snapshot() if isinstance(model, OnlineModel) else model)
         super().__init__(LiveState(start, _chosen_weight(start, new_event_weight)))
-        dated = (start.trained_until or 0) > _FIRST_REAL_TIME
+        dated = is_dated(start.trained_until)
         rates, state = predicts_ratings(self.recipe), self._state
         self._checker = Checker(rates, state.meanings, dated, state.scale)
         self._lock = fork_safe_lock()

@@ -1,9 +1,11 @@
 """Parsing dates and times as people write them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+
+import numpy as np
 
 MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -68,6 +70,34 @@ def parse_date(text: str, day_first: bool | None) -> datetime:
     return datetime.fromisoformat(
         f"{year}-{month:02}-{day:02}T{hour:02}{parts['minutes'] or ':00'}{parts['offset'] or ''}"
     )
+
+
+def digit_dates(numbers: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Find numbers written like 20240131, 202401310930 or 20240131093000, from 1900 to 2099.
+
+    Gives a mask and the times under it, for each length found. 20240231 gives NaT.
+    """
+    low, high = float(numbers.min()), float(numbers.max())
+    for day in (1, 10**4, 10**6):  # what one day adds to the number
+        if high < 19e6 * day or low >= 1e8 * day:
+            continue
+        with np.errstate(all="ignore"):
+            wide = numbers.astype(np.float64)
+        # Exports write 99991231 for "never".
+        rows = (wide >= 19e6 * day) & (wide < 21e6 * day) | (wide == 99991231 * day)
+        if rows.any():
+            yield rows, _spelled_times(wide[rows], 10**6 // day)
+
+
+def _spelled_times(numbers: np.ndarray, scale: int) -> np.ndarray:
+    digits = numbers.astype(np.int64) * scale
+    month, day, hour, minute, second = (digits // 10**power % 100 for power in (8, 6, 4, 2, 0))
+    months = ((digits // 10**10 - 1970) * 12 + month - 1).astype("M8[M]")
+    seconds = (((day - 1) * 24 + hour) * 60 + minute) * 60 + second
+    times = months.astype("M8[us]") + seconds.astype("m8[s]")
+    valid = (times.astype("M8[M]") == months) & (month >= 1) & (month <= 12) & (numbers % 1 == 0)
+    valid &= (hour < 24) & (minute < 60) & (second < 60)
+    return np.where(valid, times, np.datetime64("NaT", "us"))
 
 
 def _parts(text: str) -> re.Match[str] | None:

@@ -108,5 +108,5 @@ def from_type(
     if sql_type == "BOOLEAN":
         return Selection(text, decode=lambda cell: cell == "true")
     if sql_type.startswith(("TIMESTAMP", "DATE")) and "[" not in sql_type and wanted.kind == "time":
-        return Selection(text, f"TRY(make_timestamp(epoch_us({column})))")
+        return Selection(text, f"TRY_CAST({column} AS TIMESTAMP)")  # the connection is in UTC
     return Selection(text) if wanted.kind == "text" and sql_type != "BLOB" else None

@@ -9,6 +9,11 @@ from typing import Literal, NamedTuple
 
 from penchant.tables.cells import Cells, Fault
 
+# As in RecBole's `user_id:token`, or in `rating (float)`.
+_DECLARED_TYPE = re.compile(
+    r"(?<=.)[:(\[] ?(token|u?int|integer|long|float|double|number|str|string|text)\d*(_seq)?[)\]]?$"
+)
+
 
 class Wanted(NamedTuple):
     """A column to scan, and what it will be taken as."""
@@ -54,8 +59,9 @@ class Table(ABC):
 
 
 def plain_name(name: str) -> str:
-    """A header without its case, spaces and punctuation: `User ID` and `user_id` give `userid`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """A header without case, spaces, punctuation or type: `User ID` and `user_id:int` match."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]+", "", _DECLARED_TYPE.sub("", folded.strip()))
 
 
 def positional_names(count: int) -> list[str]:

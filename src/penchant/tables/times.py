@@ -1,6 +1,6 @@
 """Converting cells to times: microseconds since 1970, in UTC."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from functools import partial
@@ -22,7 +22,13 @@ from penchant.tables.cells import (
     refuse_faults,
     text_of,
 )
-from penchant.tables.dates import MICROSECONDS_A_DAY, UnknownOrderError, orders_seen, parse_date
+from penchant.tables.dates import (
+    MICROSECONDS_A_DAY,
+    UnknownOrderError,
+    digit_dates,
+    orders_seen,
+    parse_date,
+)
 from penchant.tables.threads import for_blocks
 
 UNITS = ("seconds", "milliseconds", "excel")
@@ -33,18 +39,33 @@ _EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _EXCEL_EPOCH_DAYS = 25_569
 _SPREADSHEET_DAYS = range(20_000 * 10**6, 80_000 * 10**6)  # 1954 to 2119, if misread as seconds
+_FIRST_REAL_TIME = 3 * 10**14  # in 1979: earlier times are more likely a count of steps
+_FIRST_LONG_DATE = 19 * 10**15  # 19000101000000, if misread as milliseconds
 _BLOCK = 2**16
 
 _AS_ISO = "Write it as 2024-01-31T09:30:00Z or as Unix seconds"
+_NOT_A_TIME = ("is not a time", _AS_ISO)
 _GIVE_FORMAT = 'Give the form, such as time_format="%d/%m/%Y %H:%M" (--time-format)'
 
 
-def to_microseconds(times: Any, name: str) -> np.ndarray:
+def is_dated(newest: int | None) -> bool:
+    """Whether a model with this newest time follows the calendar, and not a count of steps."""
+    return newest is None or newest > _FIRST_REAL_TIME
+
+
+def to_microseconds(times: Any, name: str, dated: bool) -> np.ndarray:
     """A list or array of times as new int64, or a `DataError` naming the first bad one."""
     cells = cells_of(times, name)
-    microseconds, faults = TimeReader(remedy=_AS_ISO).convert(cells)
+    microseconds, faults = TimeReader(remedy=_AS_ISO, dated=dated).convert(cells)
     refuse_faults(cells, faults, name)
     return microseconds
+
+
+def _unfaulted(count: int, faults: list[Fault]) -> np.ndarray:
+    good = np.ones(count, bool)
+    for fault in faults:
+        good[fault.rows] = False
+    return good
 
 
 def _like_spreadsheet_days(cells: Cells, times: np.ndarray) -> np.ndarray:
@@ -63,6 +84,7 @@ class TimeReader:
 
     time_format: str | None = None
     remedy: str = _GIVE_FORMAT
+    dated: bool = True  # 20240131 is a date, and not a step of a count
     orders: set[bool] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -79,22 +101,20 @@ class TimeReader:
             ) from None
 
     def read(self, cells: Cells, from_text: bool) -> tuple[np.ndarray, list[Fault]]:
-        """As `convert`, and mindful of whole columns of numbers that are not Unix times."""
-        times, faults = self.convert(cells)
+        """As `convert`, for a whole column, which shows whether small numbers count steps."""
+        times, faults = replace(self, dated=False).convert(cells)
         if self.time_format or (cells.typed is not None and cells.typed.dtype.kind == "M"):
             return times, faults
-        good = np.delete(times, np.concatenate([f.rows for f in faults])) if faults else times
-        if not len(good):
+        if not len(times) or _FIRST_REAL_TIME <= times.min() <= times.max() < _FIRST_LONG_DATE:
             return times, faults
-        # Most cells decide, since exports write 0 or 99991231 where they have no date.
-        sample = good[:: 1 + len(good) // 1000]
-        for pattern, digits in (("%Y%m%d", 8), ("%Y%m%d%H%M", 12), ("%Y%m%d%H%M%S", 14)):
-            year = 10 ** (digits - 4) * (10**6 if digits == 8 else 10**3)
-            if np.mean((sample >= 1900 * year) & (sample < 2100 * year)) >= 0.5:
-                dates, misfits = TimeReader(pattern).convert(cells)
-                if sum(len(fault.rows) for fault in misfits) <= cells.count - len(good) / 2:
-                    return dates, misfits
-        if from_text and good.min() < _SPREADSHEET_DAYS.stop:
+        dated, dated_faults = self.convert(cells)
+        dates = (dated != times) & _unfaulted(cells.count, dated_faults)
+        early = (times < _FIRST_REAL_TIME) & ~dates
+        if dates.any() and dates.sum() >= (early & (times > 0)).sum():
+            times, faults = dated, dated_faults
+            if 2 * dates.sum() >= cells.count:  # exports write 0 where they have no date
+                faults += faults_where(early & _unfaulted(cells.count, faults), *_NOT_A_TIME)
+        if from_text:
             faults += faults_where(
                 _like_spreadsheet_days(cells, times),
                 "could count either a spreadsheet's days or Unix seconds",
@@ -118,7 +138,7 @@ class TimeReader:
             if len(typed) and typed.min() < _EARLIEST:
                 missing = cells.typed != cells.typed
                 faults += faults_where(missing, *MISSING)
-                faults += faults_where((typed < _EARLIEST) & ~missing, "is not a time", _AS_ISO)
+                faults += faults_where((typed < _EARLIEST) & ~missing, *_NOT_A_TIME)
             converted = typed
         times = cells.by_row(converted, np.array(others, np.int64))
         if cells.clock is not None:
@@ -132,6 +152,14 @@ class TimeReader:
 
     def _typed_times(self, array: np.ndarray) -> np.ndarray:
         """Microseconds, or a number below `_EARLIEST` for what is not a time."""
+        times = self._counted_times(array)
+        if self.dated and self.time_format is None and array.dtype.kind in "iuf":
+            for rows, dates in digit_dates(array):
+                times[rows] = dates.view(np.int64)
+        return times
+
+    def _counted_times(self, array: np.ndarray) -> np.ndarray:
+        """As `_typed_times`, taking every number as a count of seconds or other units."""
         if array.dtype == np.int32 and self.time_format in (None, "seconds"):
             return array * np.int64(10**6)
         with np.errstate(all="ignore"):
@@ -185,7 +213,7 @@ class TimeReader:
             array = np.array([float(cell) if isinstance(cell, Decimal) else cell])
             if array.dtype.kind in "iufM" and (found := self._typed_times(array)[0]) >= _EARLIEST:
                 return int(found)
-        raise BadCell("is not a time", _AS_ISO)
+        raise BadCell(*_NOT_A_TIME)
 
     def _from_text(self, text: str, day_first: bool | None) -> float | datetime:
         try:
