@@ -10,6 +10,9 @@ MAX_WEIGHT = 1e6
 MAX_LINE_LENGTH = 2**20  # characters in a line, or in a record that spans several
 MAX_COLUMNS = 4096
 
+MAX_PIPE_BYTES = 2**34  # a pipe or a device has no size, and is copied out to TMPDIR
+MAX_ID_LIST_BYTES = 2**26  # a file of items to exclude, or of candidates
+
 # A packed file is copied out to TMPDIR. It may grow to the larger of these.
 MAX_UNPACKED_BYTES = 2**28
 MAX_PACKING_RATIO = 200

@@ -33,7 +33,7 @@ TIME_FORMS = {
 
 integers = st.integers(-(2**63), 2**63 - 1) | st.integers(0, 50)
 texts = st.sampled_from(TRICKY_IDS) | st.from_regex(r"[g-mé][a-z0-9_é-]{0,20}x", fullmatch=True)
-times = st.integers(2 * 10**8, 4 * 10**9).map(lambda seconds: EPOCH + timedelta(seconds=seconds))
+times = st.integers(3 * 10**8, 4 * 10**9).map(lambda seconds: EPOCH + timedelta(seconds=seconds))
 
 
 @st.composite

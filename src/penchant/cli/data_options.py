@@ -1,7 +1,10 @@
 """The options that say how to read events and side tables."""
 
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +17,8 @@ from penchant.errors import DataError, SettingsError
 if TYPE_CHECKING:
     from penchant.data.interactions import Interactions
     from penchant.data.log import EventLog
+
+_NAMED_COLUMNS = 12
 
 DataFiles = Annotated[
     list[Path],
@@ -94,17 +99,18 @@ class EventOptions(PairOptions):
         event_values = _event_values(self.event_values)
         if event_values is None and self.event is not None:
             event_values = dict(known_event_values or {}) or None
-        data = read(
-            files[0] if len(files) == 1 else list(files),
-            value=_column("value", self.value, self.no_value),
-            weight=self.weight,
-            event=self.event,
-            event_values=event_values,
-            seen_events=None if self.seen_events is None else self.seen_events.split(","),
-            like_above=self.like_above,
-            on_bad_rows="skip" if self.skip_bad_rows else "error",
-            **self.pair_arguments(),
-        )
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the report has them
+            data = read(
+                files[0] if len(files) == 1 else list(files),
+                value=_column("value", self.value, self.no_value),
+                weight=self.weight,
+                event=self.event,
+                event_values=event_values,
+                seen_events=None if self.seen_events is None else self.seen_events.split(","),
+                like_above=self.like_above,
+                on_bad_rows="skip" if self.skip_bad_rows else "error",
+                **self.pair_arguments(),
+            )
         _report(log_of(data), files)
         return data
 
@@ -139,6 +145,9 @@ class SideTables:
     side_encoding: Annotated[
         str | None, _side("--side-encoding", "NAME", "These files' encoding, if not --encoding.")
     ] = None
+    side_delimiter: Annotated[
+        str | None, _side("--side-delimiter", "TEXT", "What separates these files' cells.")
+    ] = None
 
     def __post_init__(self) -> None:
         for flag, chosen, needed, file in (
@@ -162,37 +171,59 @@ class SideTables:
         """A fit ignores the times of a history log, but data `to_split` by time needs them."""
         from penchant.data.interactions import log_of
 
-        encoding = self.side_encoding or events.encoding
-        try:
-            if self.labels is not None:
-                columns = self.label_column or None
-                data = data.with_item_labels(self.labels, columns=columns, encoding=encoding)
-            if self.exposure is not None:
-                column = self.exposure_column
-                data = data.with_item_exposure(self.exposure, columns=column, encoding=encoding)
-            if self.attributes is not None:
-                columns = self.attribute_column or None
-                data = data.with_user_attributes(
-                    self.attributes, columns=columns, encoding=encoding
-                )
-            if self.history_log is not None:
-                timed = to_split and log_of(data).times is not None
-                reading = replace(events, encoding=encoding)
-                data = data.with_history(_read_history(self.history_log, reading, timed))
-        except DataError as error:
-            raise DataError(str(error).replace("--encoding", "--side-encoding")) from error
+        if self.labels is not None:
+            add = partial(data.with_item_labels, self.labels, columns=self.label_column or None)
+            data = self._read(add, events, "--label-column")
+        if self.exposure is not None:
+            add = partial(data.with_item_exposure, self.exposure, columns=self.exposure_column)
+            data = self._read(add, events, "--exposure-column")
+        if self.attributes is not None:
+            columns = self.attribute_column or None
+            add = partial(data.with_user_attributes, self.attributes, columns=columns)
+            data = self._read(add, events, "--attribute-column")
+        if self.history_log is not None:
+            timed = to_split and log_of(data).times is not None
+            history = partial(_read_history, self.history_log, events, timed)
+            data = data.with_history(self._read(history, events, "--item"))
         _report_side_tables(log_of(data))
         return data
 
+    def _read(
+        self, read: Callable[..., "Interactions"], events: EventOptions, column_flag: str
+    ) -> "Interactions":
+        """Call `read` with a delimiter and an encoding, and advise these tables' own flags.
 
-def _read_history(file: Path, events: EventOptions, timed: bool) -> "Interactions":
-    shared = ("user", "item", "time", "time_format", "encoding", "skip_bad_rows")
-    options = EventOptions(no_value=True, **{name: getattr(events, name) for name in shared})
+        Events and side tables often come from different programs, so --delimiter is tried only
+        on a table that cannot be read without it.
+        """
+        read = partial(read, encoding=self.side_encoding or events.encoding)
+        try:
+            try:
+                return read(delimiter=self.side_delimiter)
+            except DataError as error:
+                if self.side_delimiter is not None or events.delimiter is None:
+                    raise
+                try:
+                    return read(delimiter=events.delimiter)
+                except DataError as other:
+                    raise (error if "--delimiter" in str(other) else other) from None
+        except DataError as error:
+            message = re.sub("--(?=encoding|delimiter)", "--side-", str(error))
+            raise DataError(message.replace("columns=", column_flag)) from error
+
+
+def _read_history(file: Path, events: EventOptions, timed: bool, **text: Any) -> "Interactions":
+    shared = ("user", "item", "time", "time_format", "skip_bad_rows")
+    options = EventOptions(
+        no_value=True, **text, **{name: getattr(events, name) for name in shared}
+    )
     if timed:
         try:
             return options.read([file])
         except DataError as error:
+            untimed = _read_history(file, events, False, **text)
             note(f"Reading the history log without times. {error}")
+            return untimed
     return replace(options, time=None, time_format=None, no_time=True).read([file])
 
 
@@ -234,6 +265,11 @@ def _report(log: "EventLog", files: Sequence[Path]) -> None:
         f"{files[0] if len(files) == 1 else counted(len(files), 'file')}."
     )
     note(f"Columns: {', '.join(f'{role} = {name}' for role, name in log.roles.items())}.")
+    if unused := [repr(name[:60]) for name in log.unused if name]:
+        more = f" and {len(unused) - _NAMED_COLUMNS:,} more" * (len(unused) > _NAMED_COLUMNS)
+        note(f"Other columns: {', '.join(unused[:_NAMED_COLUMNS])}{more}.")
+    for suggestion in log.suggestions:
+        note(suggestion)
     if log.skipped:
         causes = "; ".join(f"{cause} ({count:,})" for cause, count in log.skipped.items())
         note(f"Skipped {counted(sum(log.skipped.values()), 'row')}: {causes}.")

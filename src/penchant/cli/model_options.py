@@ -10,7 +10,7 @@ from typer import Argument, Option
 import penchant as pc
 from penchant.cli.parsing import options_under
 from penchant.cli.terminal import note, printable
-from penchant.errors import DataError, SettingsError, UnknownIdError
+from penchant.errors import SettingsError, UnknownIdError
 
 if TYPE_CHECKING:
     from penchant.model.rules import Rules
@@ -72,24 +72,18 @@ def _items(
         return None
     items = list(typed or ())
     if file is not None:
-        listed = _lines(file)
+        from penchant.data.id_lists import read_item_list
+
+        listed = read_item_list(file, state.items)
         # A table of several columns would otherwise pass as a list of unknown items.
         if listed and not len(state.item_table.rows_of(listed)):
             raise SettingsError(
                 f"No line of {file} is an item of this model; the first is {listed[0]!r:.80}. "
-                "Write one id on each line, and nothing else."
+                "Write one id on each line, or give a table with a column called item."
             )
         items += listed
     note_unknown_items(state, items, noun)
     return items
-
-
-def _lines(file: Path) -> list[str]:
-    try:
-        lines = file.read_text(encoding="utf-8-sig").split("\n")
-    except UnicodeDecodeError:
-        raise DataError(f"{file} is not UTF-8 text. Save it as UTF-8, one id a line.") from None
-    return [line.strip() for line in lines if line.strip()]
 
 
 def note_unknown_items(state: "ModelState", items: Sequence[str], noun: str) -> None:

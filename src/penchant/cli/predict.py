@@ -28,13 +28,20 @@ def predict(
     """Score each pair of user and item in a file."""
     output.keep(model_file, pairs_file)
 
+    from penchant.data.id_lists import as_known
+    from penchant.data.interactions import log_of
     from penchant.data.reading import read_pairs
 
     model, state = load_model(model_file)
     arguments = reading.pair_arguments()
     if reading.time is None and not traits_of(model.recipe).uses_time:
         arguments["time"] = False  # times that go unused should not stop the reading
-    pairs = read_pairs(pairs_file, **arguments)
+    data = read_pairs(pairs_file, **arguments)
+    for suggestion in log_of(data).suggestions:
+        note(suggestion)
+    pairs = data.columns()
+    sides = {"user": state.users, "item": state.items}
+    pairs |= {side: as_known(pairs[side], ids) for side, ids in sides.items()}
     pairs["score"] = model.predict(
         pairs["user"], pairs["item"], times=pairs.get("time"), unknown=unknown
     )
@@ -43,6 +50,6 @@ def predict(
         for start, stop in spans(max(len(pairs["score"]), 1), _CHUNK_ROWS)
     )
 
-    for side, ids in (("user", state.users), ("item", state.items)):
+    for side, ids in sides.items():
         if count := int(np.count_nonzero(ids.rows(pairs[side]) < 0)):
             note(f"The {side} is new to the model in {counted(count, 'pair')}.")

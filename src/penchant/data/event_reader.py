@@ -9,14 +9,16 @@ import numpy as np
 from penchant.data.id_columns import IdColumn
 from penchant.data.log import EventLog
 from penchant.data.meanings import NO_TYPE, Meanings
-from penchant.data.roles import Column, choose_roles
+from penchant.data.roles import Column, choose_roles, found_roles
+from penchant.data.shapes import wrong_shape
+from penchant.data.spare_columns import order_column, share_order_times, suggestions, unused_columns
 from penchant.errors import DataError
 from penchant.kernels.arrays import narrowed
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.tables.bad_rows import BadRows, repeated_headers
 from penchant.tables.cells import BadCell, Cells, Fault, convert_others, text_of
 from penchant.tables.numbers import to_numbers
-from penchant.tables.table import Table, Wanted
+from penchant.tables.table import Table, Wanted, positional_names
 from penchant.tables.times import TimeReader
 
 _EARLIEST_UNIX_TIME = 5e8  # 1985
@@ -41,15 +43,16 @@ class EventReader:
     skip: bool | None  # None where the caller offers no skipping
 
     def read(self, table: Table) -> EventLog:
+        doubt = self._check_shape(table)
         roles = choose_roles(table, self.columns)
         if self.meanings.like_above is not None and "value" not in roles:
             raise DataError(
                 f"like_above (--like-above) needs ratings, and {table.name} has no column of "
                 "them. Name it with value= (--value)."
             )
-        scan = table.scan(
-            [Wanted(at, _KINDS[r], self.times.time_format) for r, at in roles.items()]
-        )
+        wanted = [Wanted(at, _KINDS[role], self.times.time_format) for role, at in roles.items()]
+        orders = order_column(table, roles)
+        scan = table.scan(wanted if orders is None else [*wanted, Wanted(orders, "text")])
         bad = BadRows(table, scan.cells[0].count, scan.broken)
         again = repeated_headers(table, [roles["user"], roles["item"]], scan.cells[:2])
         bad.add("user", roles["user"], scan.cells[0], again)
@@ -62,12 +65,20 @@ class EventReader:
                 faults = ids[role].faults + (ids[role].footnotes() if role == "user" else [])
             else:
                 array, faults = self._converted(role, cells, table)
+                if role == "time" and orders is not None:
+                    faults = share_order_times(array, faults, scan.cells.pop())
                 arrays[role] = array.copy() if table.borrowed and array is cells.typed else array
                 del array
-                if not table.headed and self.columns["value"] is None and "value" in arrays:
+                if (
+                    not table.headed
+                    and self.columns.get("value", False) is None
+                    and "value" in arrays
+                ):
                     faults += self._times_as_values(role, arrays, roles)
             bad.add(role, position, cells, faults)
         del cells
+        if doubt and bad:
+            raise doubt
         if not self.skip:
             bad.refuse(skippable=self.skip is not None)
         keep, skipped = bad.skip()
@@ -78,6 +89,7 @@ class EventReader:
             arrays[role] = arrays[role] if role in ("time", "event") else narrowed(arrays[role])
         if "event" in arrays:
             arrays["value"] = narrowed(self.meanings.values_of(arrays["event"]))
+        names = table.columns if table.headed else positional_names(len(table.columns))
         return EventLog(
             users,
             items,
@@ -88,11 +100,30 @@ class EventReader:
             times=arrays.get("time"),
             types=arrays.get("event"),
             meanings=self.meanings,
-            roles={
-                role: table.columns[at] if table.headed else table.describe(at)
-                for role, at in roles.items()
-            },
+            roles={role: names[at] for role, at in roles.items()},
             skipped=skipped,
+            unused=tuple(names[at] for at in unused_columns(table, roles) if at != orders),
+            suggestions=tuple(suggestions(table, roles, self.columns)),
+        )
+
+    def _check_shape(self, table: Table) -> DataError | None:
+        """Refuse a table that is not one event a row.
+
+        Naming both the user and the item overrules a doubt, which is then returned, to be raised
+        if any row proves bad.
+        """
+        guessed = all(column is None for role, column in self.columns.items() if role != "event")
+        shape = wrong_shape(table, found_roles(table, self.columns), guessed)
+        if shape is None:
+            return None
+        message = f"{table.name} {shape.description}. {shape.remedy}."
+        if shape.certain:
+            raise DataError(message)
+        if self.columns["user"] is not None and self.columns["item"] is not None:
+            return DataError(message)
+        raise DataError(
+            f"{message} Only if each row is one event already, name both its user and its item "
+            "column with user= and item= (--user, --item)."
         )
 
     def _converted(self, role: str, cells: Cells, table: Table) -> tuple[np.ndarray, list[Fault]]:

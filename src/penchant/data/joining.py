@@ -43,6 +43,8 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
         browsing=_joined_histories(histories),
         roles=logs[0].roles,
         skipped=skipped,
+        unused=tuple(dict.fromkeys(name for log in logs for name in log.unused)),
+        suggestions=tuple(dict.fromkeys(each for log in logs for each in log.suggestions)),
     )
 
 

@@ -40,9 +40,12 @@ class EventLog:
     attributes: AttributeTable | None = None
     browsing: "EventLog | None" = None  # what users touched besides, from `with_history`
 
-    # How the source was read: the column used for each role, and rows skipped by cause.
+    # How the source was read: the column used for each role, rows skipped by cause, the columns
+    # with no role, and sentences on those that could have one.
     roles: Mapping[str, str] = field(default_factory=dict)
     skipped: Mapping[str, int] = field(default_factory=dict)
+    unused: tuple[str, ...] = ()
+    suggestions: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.user_rows)

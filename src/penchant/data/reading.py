@@ -1,5 +1,6 @@
 """`read`: from files or a table to `Interactions`."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -57,6 +58,9 @@ def read(
         encoding: That of a text file which is not UTF-8.
         time_format: A `strptime` pattern, or `"seconds"`, `"milliseconds"` or `"excel"`.
 
+    A column that looks like the time, the value or the event type, but goes unused, is named in a
+    `UserWarning`.
+
     Raises:
         DataError: With the file, line, column, value and remedy.
     """
@@ -69,7 +73,10 @@ def read(
     columns |= {"event": event, "value": False} if values_of_events else {"event": False}
     meanings = checked_meanings(values_of_events or {}, seen_events, like_above)
     reader = EventReader(columns, meanings, TimeReader(time_format), on_bad_rows == "skip")
-    return Interactions(_read_all(source, reader, delimiter, encoding))
+    log = _read_all(source, reader, delimiter, encoding)
+    for suggestion in log.suggestions:
+        warnings.warn(suggestion, stacklevel=2)
+    return Interactions(log)
 
 
 def read_pairs(
@@ -81,11 +88,11 @@ def read_pairs(
     delimiter: str | None = None,
     encoding: str | None = None,
     time_format: str | None = None,
-) -> dict[str, np.ndarray]:
-    """Pairs to score, in row order: columns `user`, `item` and, if there is one, `time`."""
+) -> Interactions:
+    """Read pairs to score: users, items and, if there are any, times."""
     columns: dict[str, Column] = {"user": user, "item": item, "time": time}
     reader = EventReader(columns, Meanings(), TimeReader(time_format), None)
-    return Interactions(_read_all(source, reader, delimiter, encoding)).columns()
+    return Interactions(_read_all(source, reader, delimiter, encoding))
 
 
 def _checked_event_values(given: Any, event: Column, value: Column) -> dict[str, float] | None:

@@ -75,6 +75,19 @@ def find_column(table: Table, column: object, option: str) -> int:
 
 def choose_roles(table: Table, given: Mapping[str, Column]) -> dict[str, int]:
     """The position of each role that the table fills. `given` has an entry for every role."""
+    roles = found_roles(table, given)
+    needed = [role for role in ("user", "item", "event") if given.get(role, False) is None]
+    if missing := [role for role in needed if role not in roles]:
+        raise DataError(
+            f"{table.name}: cannot tell which column holds the {' and which the '.join(missing)}. "
+            f"If each row is one event, say so with {' and '.join(map(_option, missing))}. "
+            f"A grid or a list for each user must be reshaped first. {table.listing()}"
+        )
+    return roles
+
+
+def found_roles(table: Table, given: Mapping[str, Column]) -> dict[str, int]:
+    """As `choose_roles`, but a role that is needed may be left unfilled."""
     roles: dict[str, int] = {}
     for role, column in given.items():
         if column is not None and column is not False:
@@ -91,12 +104,6 @@ def choose_roles(table: Table, given: Mapping[str, Column]) -> dict[str, int]:
         _recognise(table, roles, unnamed)
     else:
         _take_in_order(table, roles, unnamed)
-    missing = [role for role in ("user", "item", "event") if role in unnamed and role not in roles]
-    if missing:
-        raise DataError(
-            f"{table.name}: cannot tell which column holds the {' and which the '.join(missing)}. "
-            f"Say so with {' and '.join(map(_option, missing))}. {table.listing()}"
-        )
     return {role: roles[role] for role in USUAL if role in roles}
 
 

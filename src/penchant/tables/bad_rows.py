@@ -30,6 +30,9 @@ class BadRows:
         self._table, self._count = table, count
         self._findings = [_Finding(fault, "row", "", "") for fault in broken]
 
+    def __bool__(self) -> bool:
+        return bool(self._findings)
+
     def add(self, subject: str, position: int, cells: Cells, faults: list[Fault]) -> None:
         for fault in faults:
             where = f", {self._table.describe(position)}"
@@ -44,9 +47,11 @@ class BadRows:
             return
         first = min(self._findings, key=lambda finding: finding.fault.rows[0])
         message = self._account(first)
-        if skippable:
-            message += ', or skip bad rows with on_bad_rows="skip" (--skip-bad-rows)'
         bad = sum(self._tally()[1].values())
+        # Where so many rows are bad, the columns are more likely misread than the rows.
+        too_many = bad * (5 if first.subject == "row" else 2) > self._count
+        if skippable and bad < self._count and not (too_many and bad > 2):
+            message += ', or skip bad rows with on_bad_rows="skip" (--skip-bad-rows)'
         message += f". {bad:,} of {self._count:,} rows are bad." if bad > 1 else "."
         if (
             skippable

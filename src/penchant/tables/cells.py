@@ -141,6 +141,14 @@ def text_of(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
 
 
+def preview(cell: Any) -> str:
+    """A cell of any type as text, for judging its column. A collection is shown in brackets."""
+    if isinstance(cell, list | tuple | set | dict | np.ndarray):
+        return "[..., ...]"
+    huge = isinstance(cell, int) and abs(cell) > 10**60  # Python refuses to print the longest
+    return "" if huge or _is_empty(cell) else text_of(cell)[:1000]
+
+
 def convert_others(
     cells: Cells, convert: Callable[[Any], Any], filler: Any
 ) -> tuple[list[Any], list[Fault]]:

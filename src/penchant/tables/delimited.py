@@ -20,6 +20,7 @@ from penchant.errors import DataError
 from penchant.limits import MAX_COLUMNS, MAX_LINE_LENGTH
 from penchant.tables.cells import Cells, Fault
 from penchant.tables.engine import EngineError, connection, path_literal, select_cells
+from penchant.tables.formulas import unguarded
 from penchant.tables.records import QUOTING_DELIMITERS, SPACES, Record, TextFile, split_records
 from penchant.tables.selections import from_text, literal
 from penchant.tables.table import Scan, Table, Wanted, positional_names
@@ -44,7 +45,8 @@ class DelimitedTable(Table):
         layout = self._layout
         if layout.width > MAX_COLUMNS:
             raise DataError(
-                f"{self.name} has over {MAX_COLUMNS:,} columns. Give a row for each event."
+                f"{self.name} has over {MAX_COLUMNS:,} columns. If it is a grid, "
+                "reshape it to one row for each event."
             )
         if layout.width == 1:
             raise DataError(
@@ -58,6 +60,14 @@ class DelimitedTable(Table):
         self.columns = layout.header or positional_names(max([0, *used]) + 1 if used else 0)
 
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
+        scan = self._scan(wanted)
+        # Only Penchant's own lists are known to be guarded. Elsewhere '=a may be an id.
+        if {"item", "score"} <= set(self.columns):
+            for cells in scan.cells:
+                cells.others[:] = [cell and unguarded(cell) for cell in cells.others]
+        return scan
+
+    def _scan(self, wanted: Sequence[Wanted]) -> Scan:
         if self._suits_duckdb():
             if (regular := self._scan_regular(wanted)) is not None:
                 return Scan(regular)
@@ -106,15 +116,16 @@ class DelimitedTable(Table):
             return None
         from penchant.tables.compiled_parser import scan_regular
 
-        layout, samples = self._layout, [self._sample(each.position) for each in wanted]
+        layout, samples = self._layout, [self._filled_sample(each) for each in wanted]
         return scan_regular(
             self._file.path, self._delimiter, layout.start, layout.width, wanted, samples
         )
 
-    def _sample(self, position: int) -> list[str]:
-        return [
-            row[position] for row in self._layout.sample if position < len(row) and row[position]
-        ]
+    def _first_rows(self) -> list[list[str]]:
+        return self._layout.sample
+
+    def _filled_sample(self, wanted: Wanted) -> list[str]:
+        return list(filter(None, self.sample(wanted.position)))
 
     def _original_rows(self, padding: bool) -> str:
         """SQL for the file's rows that are not blank. It fails on what DuckDB would misread."""
@@ -143,7 +154,7 @@ class DelimitedTable(Table):
 
     def _select(self, source: str, wanted: Sequence[Wanted], places: Sequence[int]) -> list[Cells]:
         selections = [
-            from_text(f"c{place}", each, self._sample(each.position))
+            from_text(f"c{place}", each, self._filled_sample(each))
             for each, place in zip(wanted, places, strict=True)
         ]
         with connection() as database:

@@ -14,11 +14,11 @@ import numpy as np
 
 from penchant.errors import DataError
 from penchant.limits import MAX_COLUMNS, MAX_LINE_LENGTH
-from penchant.tables.cells import Cells, Fault
+from penchant.tables.cells import Cells, Fault, preview
 from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.records import TextFile
 from penchant.tables.selections import Selection, from_text, literal
-from penchant.tables.table import Scan, Table, Wanted
+from penchant.tables.table import SAMPLE_COLUMNS, SAMPLE_ROWS, Scan, Table, Wanted
 from penchant.tables.temporary import TemporaryFolder
 from penchant.tables.text_layout import COMMENT
 
@@ -72,6 +72,10 @@ class JsonTable(Table):
             raise DataError(f"{self.name} could not be read: {error}") from None
         fault = Fault(np.array(broken), "is not a JSON object", "Write one object on each line")
         return Scan(cells, [fault] if broken else [])
+
+    def _first_rows(self) -> Iterator[list[str]]:
+        for record in self._sample[:SAMPLE_ROWS]:
+            yield [preview(record.get(key)) for key in self.columns[:SAMPLE_COLUMNS]]
 
     def place(self, row: int) -> str:
         if self._is_array:

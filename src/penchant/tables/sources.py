@@ -4,6 +4,7 @@ import bz2
 import errno
 import gzip
 import lzma
+import math
 import os
 import re
 import tempfile
@@ -16,11 +17,12 @@ from types import SimpleNamespace
 from typing import IO, Any
 
 from penchant.errors import DataError, SettingsError
-from penchant.limits import MAX_PACKING_RATIO, MAX_UNPACKED_BYTES
+from penchant.limits import MAX_PACKING_RATIO, MAX_PIPE_BYTES, MAX_UNPACKED_BYTES
 from penchant.tables.delimited import DelimitedTable
 from penchant.tables.json_table import JsonTable
+from penchant.tables.lines import LineTable
 from penchant.tables.records import SPACES, TextFile
-from penchant.tables.table import Table
+from penchant.tables.table import Table, plain_name
 from penchant.tables.temporary import TemporaryFolder
 from penchant.tables.typed_tables import ParquetTable, in_memory
 from penchant.tables.workbook import WorkbookTable
@@ -33,6 +35,8 @@ _JSON_NAME = re.compile(r".*\.(jsonl?|ndjson)(\.\w+)?", re.IGNORECASE)
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 _PACKINGS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _FOREIGN = {b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file", b"\x28\xb5\x2f\xfd": "zstd data"}
+_ZIP, _PARQUET = b"PK\x03\x04", b"PAR1\x15"
+_BLOCKS_BEFORE_A_LOOK = 32  # of 1 MiB
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";"}
 
 
@@ -44,6 +48,7 @@ class Source:
     known: Container[str]  # the plain names that mark a row as the header
     delimiter: str | None
     encoding: str
+    list_limit: int | None = None  # its most bytes, if it may be a list with one cell on each line
 
     @contextmanager
     def opened(self) -> Iterator[Table]:
@@ -53,7 +58,7 @@ class Source:
         name = _shown(self.given)
         with TemporaryFolder() as scratch:
             try:
-                yield self._table(_unpacked(self.given, name, scratch), name, scratch)
+                yield self._table(self._plain_file(name, scratch), name, scratch)
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise DataError(
@@ -64,6 +69,38 @@ class Source:
                 remedy = "Check the path" if ours else "Check the disk, and the room in TMPDIR"
                 raise DataError(f"Cannot read {name}: {error.strerror}. {remedy}.") from error
 
+    def _plain_file(self, name: str, scratch: TemporaryFolder) -> Path:
+        """A file that can be read twice, under a name that DuckDB takes as it is.
+
+        DuckDB can unpack gzip, but on one thread, and without noticing a wrong checksum.
+        """
+        with open(self.given, "rb") as file:
+            start = file.peek(8)
+            packing = next((p for magic, p in _PACKINGS.items() if re.match(magic, start)), None)
+            whole = os.path.realpath(self.given)
+            awkward = not whole.isprintable() or (os.sep == "/" and "\\" in whole)
+            limit = self.list_limit or (math.inf if os.path.isfile(whole) else MAX_PIPE_BYTES)
+            if packing is None and os.path.isfile(whole) and not awkward:
+                self._check_size(name, os.path.getsize(whole), limit)
+                return Path(whole)
+            with open(copy := scratch.new_path(), "wb") as plain:
+                for count, block in enumerate(_blocks(file, packing, name)):
+                    self._check_size(name, plain.tell() + len(block), limit)
+                    plain.write(block)
+                    if count == 0:
+                        is_text = not block.startswith((_ZIP, _PARQUET))
+                    elif count == _BLOCKS_BEFORE_A_LOOK and is_text:
+                        plain.flush()
+                        self._table(copy, name, scratch)  # refuses what does not start as a table
+        return copy
+
+    def _check_size(self, name: str, size: int, limit: float) -> None:
+        if size > limit:
+            remedy = (
+                "Give a shorter list" if self.list_limit else "Save it as a file, and name that"
+            )
+            raise DataError(f"{name} is over the limit of {limit:,} bytes. {remedy}.")
+
     def _table(self, path: Path, name: str, scratch: TemporaryFolder) -> Table:
         with open(path, "rb") as file:
             start = file.read(1024)
@@ -71,13 +108,18 @@ class Source:
             raise DataError(f"{name} is {_FOREIGN[start[:4]]}. Save it as CSV, Parquet or xlsx.")
         if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:257]:
             raise DataError(f"{name} is a tar archive. Unpack it, and name the file or folder.")
-        if start.startswith(b"PK\x03\x04"):
+        if start.startswith(_ZIP):
             return WorkbookTable(path, name, self.known)
-        if start.startswith(b"PAR1\x15") or self.given.suffix.lower() == ".parquet":
+        if start.startswith(_PARQUET) or self.given.suffix.lower() == ".parquet":
             return ParquetTable(path, name)
         text = TextFile(path, name, self.encoding)
         if not self.delimiter and (_JSON_NAME.fullmatch(name) or _JSON_START.match(start)):
             return JsonTable(text, scratch)
+        if self.list_limit:
+            lines = LineTable(text)
+            cells = re.split("[,;\t]", lines.first_line)
+            if len(cells) < 2 or not any(plain_name(cell) in self.known for cell in cells):
+                return lines
         return DelimitedTable(text, self.known, self.delimiter, scratch)
 
 
@@ -99,6 +141,11 @@ def sources_in(
         )
     delimiter, encoding = _checked_delimiter(delimiter), _checked_encoding(encoding)
     return [Source(part, known, delimiter, encoding) for part in parts]
+
+
+def list_source(path: Path, known: Container[str], limit: int) -> Source:
+    """A UTF-8 file of at most `limit` bytes: a table with a header, or a cell on each line."""
+    return Source(path, known, None, "UTF-8", limit)
 
 
 def _files_at(given: str | os.PathLike[str]) -> list[Path]:
@@ -141,28 +188,6 @@ def _shown(path: Path) -> str:
     return str(path) if str(path).isprintable() else ascii(str(path))
 
 
-def _unpacked(path: Path, name: str, scratch: TemporaryFolder) -> Path:
-    """A plain file that can be read twice, under a name that DuckDB takes as it is.
-
-    DuckDB can unpack gzip, but on one thread, and without noticing a wrong checksum.
-    """
-    with open(path, "rb") as file:
-        start = file.peek(8)
-        packing = next((each for magic, each in _PACKINGS.items() if re.match(magic, start)), None)
-        whole = os.path.realpath(path)
-        awkward = not whole.isprintable() or (os.sep == "/" and "\\" in whole)
-        if packing is None and os.path.isfile(whole) and not awkward:
-            return Path(whole)
-        with open(copy := scratch.new_path(), "wb") as plain:
-            try:
-                plain.writelines(_blocks(file, packing, name))
-            except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-                if getattr(error, "errno", None):
-                    raise
-                raise DataError(f"{name} is damaged or cut short. Copy it again.") from error
-    return copy
-
-
 def _blocks(file: IO[bytes], packing: Any, name: str) -> Iterator[bytes]:
     """The plain contents. Packed bytes are counted as they come, since a pipe has no size."""
     packed = unpacked = 0
@@ -174,7 +199,16 @@ def _blocks(file: IO[bytes], packing: Any, name: str) -> Iterator[bytes]:
 
     source = packing.open(SimpleNamespace(read=read)) if packing else file
     size = os.fstat(file.fileno()).st_size
-    while block := source.read(2**20):
+
+    def next_block() -> bytes:
+        try:
+            return source.read(2**20)
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise DataError(f"{name} is damaged or cut short. Copy it again.") from error
+
+    while block := next_block():
         unpacked += len(block)
         if packing and unpacked > max(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * max(size, packed)):
             raise DataError(

@@ -3,11 +3,15 @@
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from penchant.tables.cells import Cells, Fault
+
+SAMPLE_ROWS = 200
+SAMPLE_COLUMNS = 128  # of a source that is not text
 
 # As in RecBole's `user_id:token`, or in `rating (float)`.
 _DECLARED_TYPE = re.compile(
@@ -42,6 +46,18 @@ class Table(ABC):
     @abstractmethod
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         """The cells of some columns, without blank rows."""
+
+    @cached_property
+    def head(self) -> list[list[str]]:
+        """The first rows as text, where the source can show them. They may differ in length."""
+        return [row for row in self._first_rows() if any(row)]
+
+    def _first_rows(self) -> Iterable[list[str]]:
+        return []
+
+    def sample(self, position: int) -> list[str]:
+        """One column of `head`."""
+        return [row[position] if position < len(row) else "" for row in self.head]
 
     def place(self, row: int) -> str:
         """Where a user finds a row of the scan."""

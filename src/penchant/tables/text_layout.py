@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from penchant.tables.records import SPACES, split_records
-from penchant.tables.table import plain_name
+from penchant.tables.table import SAMPLE_ROWS, plain_name
 
-SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2**18
 _HEADER_DEPTH = 50
 

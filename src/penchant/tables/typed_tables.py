@@ -1,17 +1,18 @@
 """Sources whose columns have types: dicts, pandas, Polars, Arrow and Parquet."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice, zip_longest
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from penchant.errors import DataError
-from penchant.tables.cells import cells_of
+from penchant.tables.cells import cells_of, preview
 from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.selections import Selection, from_type
-from penchant.tables.table import Scan, Table, Wanted
+from penchant.tables.table import SAMPLE_COLUMNS, SAMPLE_ROWS, Scan, Table, Wanted
 
 
 class ColumnTable(Table):
@@ -33,6 +34,15 @@ class ColumnTable(Table):
         named = [(name, source.index.get_level_values(name)) for name in index]
         named += source.items()
         return cls([name for name, _ in named], [column for _, column in named])
+
+    def _first_rows(self) -> Iterator[list[str]]:
+        # An iterator can be read only once, and what is no column is refused by the scan.
+        columns = (
+            each if isinstance(each, Collection) and getattr(each, "ndim", 1) == 1 else ()
+            for each in self._arrays[:SAMPLE_COLUMNS]
+        )
+        for row in islice(zip_longest(*columns), SAMPLE_ROWS):
+            yield list(map(preview, row))
 
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         positions = [each.position for each in wanted]
@@ -61,6 +71,13 @@ class SqlTable(Table):
     def _sample(self, database: Any, source: str, column: str) -> list[str]:
         query = f"SELECT {column}::VARCHAR FROM {source} AND {column} IS NOT NULL LIMIT 100"
         return [text for (text,) in database.sql(query).fetchall()]
+
+    def _first_rows(self) -> list[list[str]]:
+        places = range(1, min(len(self.columns), SAMPLE_COLUMNS) + 1)
+        texts = ", ".join(f"coalesce(left(TRY_CAST(#{at} AS VARCHAR), 1000), '')" for at in places)
+        with self._opened() as (database, source):
+            query = f"SELECT {texts} FROM (FROM {source} LIMIT {SAMPLE_ROWS})"
+            return list(map(list, database.sql(query).fetchall()))
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, str]]:

@@ -14,8 +14,8 @@ from penchant.errors import DataError
 from penchant.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from penchant.tables.engine import connection
 from penchant.tables.selections import Selection, tidied
-from penchant.tables.table import Scan, Wanted, positional_names
-from penchant.tables.text_layout import SAMPLE_ROWS, TextLayout, layout_of_rows
+from penchant.tables.table import SAMPLE_ROWS, Scan, Wanted, positional_names
+from penchant.tables.text_layout import TextLayout, layout_of_rows
 from penchant.tables.typed_tables import SqlTable
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,9})(\d{1,12})"[^<>/]*>')
@@ -63,8 +63,11 @@ class WorkbookTable(SqlTable):
                 self._body = self._load(self._sheet, self._layout.start, dtypes="string")
         return super().scan(wanted)
 
+    def _first_rows(self) -> list[list[str]]:
+        return self._layout.sample
+
     def _may_have_one_type(self, wanted: Wanted) -> bool:
-        sample = [row[wanted.position] for row in self._layout.sample]
+        sample = self.sample(wanted.position)
         # Left to itself, fastexcel takes the id NA for an empty cell.
         return any(sample) and not (wanted.kind == "id" and any(map(str.isalpha, sample)))
 

@@ -19,6 +19,7 @@ from penchant.errors import SettingsError
 from penchant.files import replacing
 from penchant.parallel import spans
 from penchant.tables.engine import EngineError, connection, path_literal
+from penchant.tables.formulas import guarded
 from penchant.tables.selections import literal
 from penchant.tables.temporary import TemporaryFolder
 
@@ -29,9 +30,6 @@ _TEXT_ROWS = 2**15
 _PARQUET_ROWS = 2**19
 _REMEMBERED_CELLS = 2**20
 
-# A spreadsheet runs what starts like this, unless it is a plain number.
-_FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
-_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]|^\s|\s$')
 
 
@@ -96,7 +94,7 @@ def _write_to_standard_output(chunks: Iterable[Chunk], format: str) -> int:
 
 def _write_text(chunks: Iterable[Chunk], write: Callable[[str], object], format: str) -> int:
     as_json = format.startswith("json")
-    spell = _EscapedCells(_json_cell if as_json else _csv_cell)
+    spell = _EscapedCells(_json_cell if as_json else csv_cell)
     between = ",\n" if format == "json" else "\n"
     separator = "\t" if format == "tsv" else ","
     rows, started = 0, False
@@ -162,10 +160,8 @@ def _shortest(column: np.ndarray) -> np.ndarray:
     return shortest
 
 
-def _csv_cell(cell: Any) -> str:
-    text = "" if cell is None else str(cell)
-    if isinstance(cell, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = "'" + text
+def csv_cell(cell: Any) -> str:
+    text = guarded(cell) if isinstance(cell, str) else "" if cell is None else str(cell)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
