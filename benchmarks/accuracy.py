@@ -26,7 +26,7 @@ def small_catalogue_recall(fit) -> float:
 
 
 def lastfm_ndcg(fit, *, play_counts: bool = True) -> float:
-    train, test = pc.split.random(pc.read(datasets.folder() / "lastfm-2k/user_artists.dat"))
+    train, test = datasets.lastfm()
     if not play_counts:
         train = pc.read(train.columns(), value=False)
     return pc.evaluate(fit(train), test, k=10)["ndcg"]

@@ -43,3 +43,8 @@ def sampled_hit_rate(model, samples: np.ndarray, k: int = 10) -> tuple[float, fl
     scores = scores.reshape(items.shape)
     ranks = (scores >= scores[:, :1]).sum(axis=1)
     return float(np.mean(ranks <= k)), float(np.mean((ranks <= k) / np.log2(ranks + 1)))
+
+
+def lastfm() -> tuple[pc.Interactions, pc.Interactions]:
+    """(train, test) of Last.fm's play counts, with a random fifth of the pairs held out."""
+    return pc.split.random(pc.read(folder() / "lastfm-2k/user_artists.dat"))

@@ -9,18 +9,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.kernels.arrays import padded, width_token
 from penchant.kernels.compiling import helper, kernel
+from penchant.kernels.simd import prefetch
 from penchant.kernels.timelines import TimelineEvents
 
 NEXT, AFTER, BEFORE, WITH = range(4)
 SUMS = 4  # in an entry
 NEAR = 20  # events apart, for `AFTER` and `BEFORE`
-REACH = 50  # and for `WITH`
+REACH = 32  # and for `WITH`
 
+_AROUND = width_token(padded(2 * REACH))
 _LAGS = np.arange(REACH + 1).clip(min=1)
-_FOLLOWS = ((_LAGS <= NEAR) / _LAGS).astype(np.float32)
-_FOLLOWS_AT_ONCE = ((_LAGS <= NEAR) / _LAGS**3.0).astype(np.float32)
-_WITH_SHARE = np.float32(1.0)  # of an entry's strength
+_AHEAD = np.array([[0], [0.5], [1]])  # for an earlier event, one of the same instant, a later one
+_BY_LAG = np.stack(
+    [(_LAGS <= NEAR) * each for each in (_AHEAD / _LAGS**3, _AHEAD / _LAGS, (1 - _AHEAD) / _LAGS)],
+    axis=-1,
+).astype(np.float32)
+# A pair says less, the more events its user had before it.
+_BY_PLACE = (1 / np.sqrt(np.arange(4096) + 10)).astype(np.float32)
 
 
 class NeighbourRows(NamedTuple):
@@ -46,12 +53,14 @@ def _add_pair(
     sums: np.ndarray, line: int, events: TimelineEvents, first: int, own: int, other: int
 ) -> None:
     """Add what the event at `other` gives the row of the one at `own`."""
-    lag, size = abs(other - own), events.amounts[own] * events.amounts[other]
-    ahead = np.float32(0.5 if events.times[other] == events.times[own] else other > own)
-    sums[line, NEXT] += size * ahead * _FOLLOWS_AT_ONCE[lag]
-    sums[line, AFTER] += size * ahead * _FOLLOWS[lag]
-    sums[line, BEFORE] += size * (np.float32(1) - ahead) * _FOLLOWS[lag]
-    sums[line, WITH] += size / np.sqrt(np.float32(max(own, other) - first + 10))
+    mine, theirs = np.uint64(own), np.uint64(other)
+    size = events.amounts[mine] * events.amounts[theirs]
+    when, then = events.times[mine], events.times[theirs]
+    kind, lag = np.uint32(then >= when) + np.uint32(then > when), np.uint32(abs(other - own))
+    for column in range(WITH):
+        sums[line, column] += size * _BY_LAG[kind, lag, column]
+    place = min(max(own, other) - first, len(_BY_PLACE) - 1)
+    sums[line, WITH] += size * _BY_PLACE[np.uint32(place)]
 
 
 @helper
@@ -80,9 +89,7 @@ def _clear(totals: Totals, count: int) -> None:
 
 @helper
 def _strength(sums: np.ndarray, line: int, scale: float) -> float:
-    return scale * (
-        abs(sums[line, AFTER]) + abs(sums[line, BEFORE]) + _WITH_SHARE * abs(sums[line, WITH])
-    )
+    return scale * (abs(sums[line, AFTER]) + abs(sums[line, BEFORE]) + abs(sums[line, WITH]))
 
 
 @helper
@@ -119,7 +126,11 @@ def build_rows(
     """
     for item in range(start, stop):
         count = 0
-        for own in positions[item_offsets[item] : item_offsets[item + 1]]:
+        for index in range(item_offsets[item], item_offsets[item + 1]):
+            own, ahead = positions[index], positions[min(index + 1, len(positions) - 1)]
+            prefetch(events.items, ahead - REACH, _AROUND)
+            prefetch(events.amounts, ahead - REACH, _AROUND)
+            prefetch(events.times, ahead - REACH, _AROUND)
             first, last = user_offsets[owners[own]], user_offsets[owners[own] + 1]
             count = _add_around(totals, count, events, first, last, own)
         for line in range(1, count + 1):

@@ -19,7 +19,7 @@ from penchant.kernels.trend import TRENDS
 RECENT = 200  # events that the directions and the neighbours look back over
 REMEMBERED = 4096  # and that the repeat signals do
 DECAYS = np.array([0.3, 0.85, 0.99])  # from one event to the one before
-DEPTH = 4096  # neighbours read for the latest event; for the one before, half as many, and so on
+DEPTH = 1024  # neighbours read for the latest event; for the one before, half as many, and so on
 
 TASTE, RECENT_TASTE, COSINES = 0, 1, 2
 DIRECTIONS = COSINES + len(DECAYS)

@@ -9,7 +9,7 @@ from penchant.model.archive import Members, require
 from penchant.parallel import Workers, balanced_spans
 
 WIDTH = 200  # the most neighbours of one item
-_FOR_EACH_EVENT = 32  # an item with few events has few real neighbours
+_FOR_EACH_EVENT = 16  # an item with few events has few real neighbours
 _LARGEST_SUM = 1e24
 
 

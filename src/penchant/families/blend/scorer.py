@@ -117,7 +117,7 @@ class BlendScorer(Scorer):
         )
         shape = (2, 2, CONTEXTS, SIGNALS)
         weights = members.array("mix", np.float64, shape, low=-_LARGEST, high=_LARGEST)
-        findings = [str(each) for each in members.header["findings"]]
+        findings = [str(each) for each in members.header.get("findings", ())]
         return cls(
             factors, ingredients, Timelines.restore(members, users, items), weights, findings
         )
