@@ -26,6 +26,10 @@ def small_data(users, items, values=None):
     return data.with_user_attributes({"user": [users[0]], "club": ["a"]})
 
 
+def fallback_of(model):
+    return "trending" if isinstance(model.recipe, pc.Blend) else "popular"
+
+
 def has_learned_online(model):
     return isinstance(model, pc.OnlineModel) or bool(state_of(model).carried)
 
@@ -88,7 +92,7 @@ class Contract:
         assert list(many)[:5] == ["user", "rank", "item", "score", "source"]
         assert many["user"].tolist() == [USERS[5]] * 2 + ["nobody"] * 2 + [USERS[2]] * 2
         assert many["rank"].tolist() == [1, 2] * 3
-        assert many["source"].tolist() == ["model"] * 2 + ["popular"] * 2 + ["model"] * 2
+        assert many["source"].tolist() == ["model"] * 2 + [fallback_of(model)] * 2 + ["model"] * 2
         assert many["item"][2:4].tolist() == model.recommend("nobody", 2).items
         assert {name: len(c) for name, c in model.recommend_many([]).items()} == dict.fromkeys(
             many, 0
@@ -106,13 +110,17 @@ class Contract:
 
     def test_an_unknown_user_gets_the_flagged_fallback(self, model):
         listed = model.recommend("nobody", n=100)
-        assert listed.source == "popular"
+        assert listed.source == fallback_of(model)
         fans = dict.fromkeys(ITEMS, 0)
         for user in USERS:
             history = model.history(user)
             for item in history["item"][history["value"] > 0]:
                 fans[item] += 1
-        assert listed.scores == pytest.approx([fans[item] / len(USERS) for item in listed.items])
+        if listed.source == "popular":
+            shares = [fans[item] / len(USERS) for item in listed.items]
+            assert listed.scores == pytest.approx(shares)
+        else:
+            assert model.predict(["nobody"] * len(ITEMS), listed.items).tolist() == listed.scores
         assert listed.scores == sorted(listed.scores, reverse=True)
         assert np.isfinite(model.predict(["nobody", USER], [ITEMS[0], "no-such"])).all()
 
@@ -155,7 +163,7 @@ class Contract:
     def test_an_id_is_the_same_in_every_spelling(self, model):
         for spelling in (str(USER), float(USER), f"{USER}.0", np.int32(USER)):
             assert model.recommend(spelling) == model.recommend(USER)
-        assert model.recommend(f"0{USER}").source == "popular"
+        assert model.recommend(f"0{USER}").source == fallback_of(model)
 
     def test_neighbours_are_by_cosine(self, model):
         for ids, factors, similar in (

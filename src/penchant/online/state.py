@@ -93,12 +93,13 @@ class LiveState(ModelState):
             rated = history.observed_items(row)
             self.learner.reserve(history.prepare_to_drop(row))
             self._note_likes(np.full_like(rated, row), rated, -1)
+            touched = history.of(row).items
             history.drop(row)
             self.learner.drop_user(row)
             users.remove(row)
             self.users.remove(row)
             self._follow_tables(users.count, items.count)
-            self._rerank(rated)  # their audiences have shrunk
+            self._rerank(touched)  # their audiences have shrunk
         self.set_attributes(user, {})
         self.learner.drop_unheld_values()
         return rated

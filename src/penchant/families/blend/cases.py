@@ -72,8 +72,13 @@ class Later:
         begins = np.diff(owners, prepend=-1) != 0
         begins[1:] |= np.diff(events.times[places]) > visit
         visit_starts = np.maximum.accumulate(places * begins)
-        repeats = np.ones(len(places), bool)
-        repeats[np.unique(owners << 32 | events.items[places], return_index=True)[1]] = False
+        _, pairs = np.unique(owners << 32 | events.items[places], return_inverse=True)
+        first_seen, seen = (
+            np.full(len(places), len(events.items)),
+            ~timelines.columns["unseen"][places],
+        )
+        np.minimum.at(first_seen, pairs[seen], places[seen])
+        repeats = first_seen[pairs] < places
         kept = (places >= cuts[owners]) & (events.amounts[places] > 0)
         return cls(
             timelines, cuts, *(each[kept] for each in (owners, places, visit_starts, repeats))

@@ -98,7 +98,7 @@ class BlendLearner(Learner):
         unused = items[tallies.sizes[items] < 1e-9]
         tallies.sizes[unused] = tallies.trends[unused] = 0
         tallies.neighbours.scales[items] = neighbours.scales_of(tallies.sizes[items])
-        self._dropped = items
+        self.scorer.ingredients.refresh(items, self._live.items["audience"])
         for column in timelines.columns.values():
             column[own] = 0
 
@@ -149,6 +149,7 @@ class BlendLearner(Learner):
             time,
             clock.tick(time) if clock.runs else 0,
         )
+        columns["unseen"][place] = events.unseen[index]
         timelines.stops[user] += 1
         tallies, rooms = self.scorer.ingredients.tallies, self._live.items["rooms"]
         tables = tallies.trends, tallies.sizes, tallies.neighbours, rooms, timelines.events

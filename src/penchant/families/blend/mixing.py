@@ -42,7 +42,8 @@ def learn_mix(rehearsal: Rehearsal, by_time: bool, random: np.random.Generator) 
             mix.weights[:, 1] = mix.weights[:, 0]
             mix.weights[:, 1, 0, FIRST_OWN + OWN] = _NEVER
             break
-        usable = groups.usable(timed=timed, ordered=recipe.ordered, repeats=repeats)
+        own_items = repeats or bool(timelines.columns["unseen"].any())
+        usable = groups.usable(timed=timed, ordered=recipe.ordered, repeats=own_items)
         listable, start = repeats | ~later.repeats, constant(groups.built_in(1) * usable)
         wanted = known & listable & (later.positions > timelines.starts[later.users])
         if by_time and np.count_nonzero(wanted & (later.positions > later.visit_starts)) >= _FEW:

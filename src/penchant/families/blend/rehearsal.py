@@ -67,9 +67,10 @@ class Rehearsal:
         workers: Workers,
         device: str,
     ) -> None:
-        """Nothing past `cuts` reaches the parts. Of `data`, only the ids are used."""
+        """Nothing past `cuts` reaches the parts. Of `data`, only the ids and meanings are used."""
         self.timelines, self.cuts, self.workers = timelines, cuts, workers
         self._items, self._has_times = data.items, data.newest is not None
+        self._like_above = data.meanings.like_above
         early = replace(timelines, stops=cuts).packed()
         self.data = self._pairs_of(early, data.users, recipe)
         trainer = LeastSquaresTrainer(self.data, recipe, None, workers, device)
@@ -125,7 +126,9 @@ class Rehearsal:
         return self.ingredients.top(self._ranker, queries, n, batch.seen, NO_ROWS)[0]
 
     def _pairs_of(self, timelines: Timelines, users: IdIndex, recipe: Blend) -> TrainingSet:
-        log = timelines.as_log(users, self._items, timed=self._has_times)
+        log = timelines.as_log(
+            users, self._items, timed=self._has_times, like_above=self._like_above
+        )
         return training_set(log, recipe, self.workers)
 
     def _fold_in(self, pairs: TrainingSet, tastes: np.ndarray) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from penchant.data.ids import IdIndex
 from penchant.data.log import EventLog
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import key_counts, offsets_of, scatter_by_key
 from penchant.families.blend.recipe import Blend
 from penchant.kernels.arrays import read_only
@@ -24,8 +25,8 @@ _RUN_EVENTS = 2**16
 class Timelines:
     """Row r's events run from `starts[r]` up to `stops[r]` in each column, oldest first.
 
-    The columns are those of `TimelineEvents`, and each event's value and weight. Where the data
-    has no times, `times` counts the rows if they are in order, and is otherwise 0.
+    The columns are those of `TimelineEvents`, and each event's value, weight and `unseen`. Where
+    the data has no times, `times` counts the rows if they are in order, and is otherwise 0.
     """
 
     starts: np.ndarray
@@ -58,11 +59,18 @@ class Timelines:
         places = self.positions()
         return self.of_lengths(self.lengths, {n: each[places] for n, each in self.columns.items()})
 
-    def as_log(self, users: IdIndex, items: IdIndex, *, timed: bool) -> EventLog:
-        """Of packed timelines."""
-        rows = self.owners(), self.columns["items"]
+    def as_log(
+        self, users: IdIndex, items: IdIndex, *, timed: bool, like_above: float | None
+    ) -> EventLog:
+        """The events of packed timelines, with two types that say which leave their item unseen."""
+        rows, types = (self.owners(), self.columns["items"]), self.columns["unseen"].view(np.int8)
         values, weights, times = (self.columns[name] for name in ("values", "weights", "times"))
-        return EventLog(users, items, *rows, values, weights, times if timed else None)
+        meanings = Meanings(
+            {"seen": 1, "unseen": 1}, ("seen",) if types.any() else None, like_above
+        )
+        return EventLog(
+            users, items, *rows, values, weights, times if timed else None, types, meanings
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Of packed timelines."""
@@ -78,6 +86,7 @@ class Timelines:
             "weights": (np.float32, 0, MAX_WEIGHT),
             "times": (np.int64, -(2**62), 2**62),
             "amounts": (np.float32, -MAX_WEIGHT, MAX_WEIGHT),
+            "unseen": (np.bool_, 0, 1),
             "phases": (np.float32, 0, 100),
         }
         columns = {
@@ -114,6 +123,8 @@ def timelines_of(log: EventLog, recipe: Blend, workers: Workers) -> Timelines:
         for each in (log.values, log.weights)
     )
     columns = {"items": log.item_rows[order], "values": values, "weights": weights}
+    unseen = log.meanings.unseen(log.types)
+    columns["unseen"] = np.zeros(len(order), bool) if unseen is None else unseen[order]
     lengths = key_counts(log.user_rows[order], len(log.users))
     return Timelines.of_lengths(lengths, {**columns, "times": times[order]})
 
