@@ -289,6 +289,15 @@ def test_the_commands_agree_on_what_looks_like_ratings(penchant, tmp_path, heade
     assert ("als" in penchant("evaluate", data, "--no-baselines", *SMALL).column("model")) == rated
 
 
+def test_likes_are_not_taken_for_ratings(penchant, examples, tmp_path):
+    data = (examples / "ratings.csv", "--like-above", 3.5, *SMALL)
+    said = penchant("fit", *data, "-o", tmp_path / "model").err
+    assert "--model als" not in said
+    assert "Every rating" not in said
+    done = penchant("evaluate", *data, "--baseline", "popular")
+    assert set(done.column("model")) == {"blend", "eals", "ials", "popular"}
+
+
 @pytest.mark.parametrize("command", ["fit", "tune", "evaluate"])
 def test_a_rating_model_refuses_equal_ratings(penchant, tmp_path, command):
     data = ratings_file(tmp_path, "rating", [1])

@@ -93,6 +93,13 @@ def test_trending_counts_recent_users_and_then_all_users(days):
     assert lists_of(pc.baselines.trending(data, days=days), [0, 999]) == [expected] * 2
 
 
+@pytest.mark.parametrize("days", [1, 7])
+def test_trending_is_the_list_of_a_model_even_beside_a_mistyped_year(data, days):
+    data = pc.concat([data, table((1, 3, 1, 2_600_000_000))])
+    expected = pc.fit(data, pc.EALS(factors=2)).trending(99, days=days).items
+    assert lists_of(pc.baselines.trending(data, days=days), [999]) == [expected]
+
+
 def test_buy_again_lists_the_most_bought_and_then_the_popular():
     own = [(1, "d", 1), (1, "d", 1), (1, "c", 9), (1, "b", 1), (1, "e", 3), (1, "e", -3)]
     data = table(*own, (2, "c", 1), (2, "a", 1), (3, "a", 1), (4, "a", 1))

@@ -12,7 +12,9 @@ _SAMPLE = 2**20
 
 
 def named_as_ratings(log: EventLog) -> bool:
-    return bool(re.search("rating|stars", log.roles.get("value", ""), re.IGNORECASE))
+    """Whether the values' column is called ratings, and they are still as they were given."""
+    column = log.roles.get("value", "") if log.meanings == Meanings() else ""
+    return bool(re.search("rating|stars", column, re.IGNORECASE))
 
 
 def looks_like_ratings(log: EventLog) -> bool:

@@ -1,10 +1,11 @@
 """Test events as pairs, lined up with the rows of the subject that they test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from penchant.data.log import EventLog
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import merge_pairs
 from penchant.kernels.arrays import read_only
 from penchant.kernels.positions import mark_seen
@@ -53,7 +54,7 @@ def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
     item_rows = subject.items.rows(test.items.values)[pairs.items]
     values = pairs.values.astype(np.float64)
 
-    repeated = _seen_in_training(subject, user_rows, item_rows) & criteria.exclude_seen
+    repeated = seen_in_training(subject, user_rows, item_rows) & criteria.exclude_seen
     item_rows[subject.audience[item_rows] == 0] = -1
 
     counted = np.ones(len(pairs), bool) if pairs.weights is None else pairs.weights > 0
@@ -84,19 +85,23 @@ def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
     return HeldOut(targets, owners[chosen], ratings, counts)
 
 
-def seen_before(subject: Subject, test: EventLog, order: np.ndarray) -> np.ndarray:
-    """For the events in this order, whether training or an earlier one has marked the pair seen."""
-    users, items = test.user_rows[order], test.item_rows[order]
-    repeated = np.ones(len(order), bool)
-    repeated[np.unique(users * np.int64(len(test.items)) + items, return_index=True)[1]] = False
-    user_rows, item_rows = (
-        subject.users.rows(test.users.values),
-        subject.items.rows(test.items.values),
-    )
-    return repeated | _seen_in_training(subject, user_rows[users], item_rows[items])
+def marks_seen(log: EventLog, trained: Meanings) -> np.ndarray:
+    """Whether each event takes its item out of its user's lists, by the `trained` rule."""
+    unseen = replace(log.meanings, seen_events=trained.seen_events).unseen(log.types)
+    if unseen is None:
+        return np.ones(len(log), bool)
+    return ~unseen if log.weights is None else ~unseen | (log.weights == 0)
 
 
-def _seen_in_training(subject: Subject, user_rows: np.ndarray, item_rows: np.ndarray) -> np.ndarray:
+def marked_earlier(log: EventLog, order: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """For the events in this order, whether an earlier one of the same pair is among `marks`."""
+    keys = log.user_rows[order] * np.int64(len(log.items)) + log.item_rows[order]
+    pairs, first_marks = np.unique(keys, return_inverse=True)[1], np.full(len(keys), len(keys))
+    np.minimum.at(first_marks, pairs[marks], np.flatnonzero(marks))
+    return first_marks[pairs] < np.arange(len(keys))
+
+
+def seen_in_training(subject: Subject, user_rows: np.ndarray, item_rows: np.ndarray) -> np.ndarray:
     starts, stops, seen = subject.history.seen(user_rows)
     found = np.empty(len(user_rows), bool)
     mark_seen(starts, stops, read_only(seen), item_rows, found)

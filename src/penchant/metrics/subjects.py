@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from penchant.data.ids import IdIndex
+from penchant.data.meanings import Meanings
 from penchant.data.pairs import NO_PAIRS, History, Pairs
 from penchant.model.listing import Lister
 from penchant.model.questions import ask, ask_visitor, predictions, score_table
@@ -23,6 +24,7 @@ class Subject(ABC):
     users: IdIndex
     items: IdIndex
     history: History
+    meanings: Meanings
     warm_users: np.ndarray  # bool [user]
     audience: np.ndarray  # float32 [item]: users who endorse the item. With none it is cold.
     hidden_rows: np.ndarray = NO_ROWS
@@ -61,7 +63,7 @@ class ModelSubject(Subject):
         self.state = state
         self.users, self.items, self.history = state.users, state.items, state.history
         self.warm_users, self.audience = state.scorer.warm_users, state.item_table.audience[:, 0]
-        self.hidden_rows = state.item_table.hidden_rows
+        self.hidden_rows, self.meanings = state.item_table.hidden_rows, state.meanings
         self.predicts_ratings = predicts_ratings(state.scorer.recipe)
 
     def lists(

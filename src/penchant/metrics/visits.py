@@ -1,5 +1,7 @@
 """Scoring within a visit: each event is ranked from all that its user did before it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from penchant.data.log import EventLog
@@ -7,7 +9,7 @@ from penchant.data.pairs import Pairs
 from penchant.errors import DataError
 from penchant.kernels.neighbours import top_columns
 from penchant.metrics.criteria import Criteria
-from penchant.metrics.held_out import seen_before
+from penchant.metrics.held_out import marked_earlier, marks_seen, seen_in_training
 from penchant.metrics.outcomes import Outcome, Ranked, outcome_of
 from penchant.metrics.percentiles import position_in, seen_cells
 from penchant.metrics.subjects import Subject
@@ -64,8 +66,14 @@ class _Visits:
             times=None if test.times is None else test.times[order],
         )
         self.weighed = np.ones(len(test), bool) if test.weights is None else test.weights[order] > 0
-        self.repeated = seen_before(subject, test, order)
-        lacks_ratings = subject.predicts_ratings and test.values is None
+        self._marks = marks_seen(test, subject.meanings)[order]
+        self.repeated = seen_in_training(subject, self.user_rows[self.owners], self.events.items)
+        self.repeated |= marked_earlier(test, order, self._marks)
+        self._lessons = self.events
+        if test.meanings.like_above is None:  # the subject keeps its own rule, as it does online
+            self._lessons = replace(self.events, values=subject.meanings.likes(self.events.values))
+        rates = subject.predicts_ratings or subject.meanings.like_above is not None
+        lacks_ratings = rates and test.values is None
         self._teaches = self.weighed & (self.events.items >= 0) & (not lacks_ratings)
 
     def following(self) -> np.ndarray:
@@ -88,7 +96,7 @@ class _Visits:
         """The user's list just before this event, and the item's rank and position."""
         subject, owner = self.subject, self.owners[event]
         earlier = slice(self.owners.searchsorted(owner), event)
-        since, now = self.events[earlier], None
+        since, now = self._lessons[earlier], None
         if self.events.times is not None:
             now = int(self.events.times[event])
         user, exclude_seen = self.test.users.values[owner : owner + 1], self.criteria.exclude_seen
@@ -97,7 +105,8 @@ class _Visits:
         if exclude_seen:
             past = subject.history.of(self.user_rows[owner])
             past = past if now is None or past.times is None else past[past.times <= now]
-            scores[past.items] = scores[since.items[since.items >= 0]] = np.nan
+            scores[past.items if past.unseen is None else past.items[~past.unseen]] = np.nan
+            scores[since.items[self._marks[earlier] & (since.items >= 0)]] = np.nan
 
         top = np.empty((1, min(self.criteria.k, len(scores))), np.int32)
         top_columns(scores[None], np.empty(top.size, np.float32), top)

@@ -31,6 +31,13 @@ def trending_items(state: ModelState, n: int, days: float, rules: Rules) -> Reco
     return Recommendations(items, scores, table.labels_of(items), "trending")
 
 
+def window_start(likes: RecentLikes, newest: int, days: float) -> int:
+    """The time after which a like counts as recent."""
+    window = round(days * MICROSECONDS_A_DAY)
+    # A few late events may empty half of the window, or a day, before they count as strays.
+    return likes.present(newest, max(window / 2, MICROSECONDS_A_DAY)) - window
+
+
 def _recent_users(state: ModelState, days: float) -> np.ndarray:
     """For each item, the users who like it and whose latest event with it is in the window."""
     if not state.history.timed or state.trained_until is None:
@@ -40,8 +47,7 @@ def _recent_users(state: ModelState, days: float) -> np.ndarray:
         )
     newest, window = state.trained_until, round(days * MICROSECONDS_A_DAY)
     likes = state.recent_likes or _index(state, newest - 2 * window)
-    # A few late events may empty half of the window, or a day, before they count as strays.
-    start = likes.present(newest, max(window / 2, MICROSECONDS_A_DAY)) - window
+    start = window_start(likes, newest, days)
     if start < likes.floor:
         likes = _index(state, start - window)
     return likes.counts(days, start, len(state.items))

@@ -39,6 +39,12 @@ class BaselineSubject(Subject):
                 "This baseline predicts ratings, and the data has no value column. "
                 "Name it with value= (--value), or use pc.baselines.popular."
             )
+        if ratings and log.meanings.like_above is not None:
+            raise DataError(
+                "This baseline predicts ratings, and like_above (--like-above) has made them "
+                "likes and dislikes. Leave it out, or use pc.baselines.popular."
+            )
+        self.meanings = log.meanings
         with Workers(1) as workers:
             self.history = merge_pairs(log, adds=not ratings, workers=workers)
         self.users, self.items, self.predicts_ratings = log.users, log.items, ratings

@@ -8,16 +8,14 @@ from penchant.errors import DataError
 from penchant.evaluation.baselines.base import Baseline, BaselineSubject
 from penchant.metrics.percentiles import seen_cells
 from penchant.model.ranking import Seen
-from penchant.model.recipe import Spec
-from penchant.tables.dates import MICROSECONDS_A_DAY
+from penchant.model.recent_likes import RecentLikes
+from penchant.model.trending import DAYS, window_start
 
 USUAL_DAYS = 7
 TRENDING_NEEDS_TIMES = (
     "trending needs the time of each event, and the data has no time column. "
     "Name it with time= (--time), or use the baseline popular."
 )
-
-_DAYS = Spec(float, "", 1e-6, 10**6)
 
 
 def popular(data: Interactions) -> Baseline:
@@ -28,9 +26,10 @@ def popular(data: Interactions) -> Baseline:
 def trending(data: Interactions, *, days: float = USUAL_DAYS) -> Baseline:
     """Ranks items by the users who liked them in the `days` up to the newest event.
 
-    Ties go to the item with more users in all. Cold users get this list too.
+    It is the order of `Model.trending`: ties go to the item with more users in all. Cold users get
+    this list too.
     """
-    _DAYS.checked("days", days)
+    DAYS.checked("days", days)
     return Baseline("trending", Trending(data).looking_back(days))
 
 
@@ -54,14 +53,15 @@ class Trending(_SameForAll):
     def __init__(self, data: Interactions) -> None:
         super().__init__(data)
         times = log_of(data).times
-        if times is None or self.pairs.times is None:
+        if times is None:
             raise DataError(TRENDING_NEEDS_TIMES)
-        self._ages = times.max() - self.pairs.times
+        self._newest, liked = int(times.max()), np.ones(len(self.pairs), bool)
+        self._likes = RecentLikes(self.pairs, liked, since=-(2**63))
 
     def looking_back(self, days: float) -> "Trending":
-        recent = self.pairs.items[self._ages < days * MICROSECONDS_A_DAY]
-        counts = key_counts(recent, len(self.items)) * (len(self.users) + 1)
-        self.fall_back_on(_levels(counts + self.audience.astype(np.int64)))
+        start = window_start(self._likes, self._newest, days)
+        counts = self._likes.counts(days, start, len(self.items))
+        self.fall_back_on(_levels(counts << 32 | self.audience.astype(np.int64)))
         return self
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from penchant.data.interactions import Interactions, log_of
 from penchant.evaluation.replay import replay_ranks
 from penchant.metrics.criteria import Criteria
-from penchant.metrics.held_out import Targets
+from penchant.metrics.held_out import Targets, marked_earlier, marks_seen
 from penchant.metrics.lists import find_hits
 from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
 from penchant.metrics.subjects import Subject
@@ -35,16 +35,15 @@ class ReplayComparison:
         _, self._firsts, self._pairs = np.unique(pairs, return_index=True, return_inverse=True)
         self._known_users = known.users.rows(log.users.values)[self.users]
         size = np.int64(len(known.items))
-        in_training = np.isin(
-            self._known_users * size + self.items, known.user_rows * size + known.item_rows
-        )
-        self._is_first = self._firsts[self._pairs] == np.arange(len(log))
-        seen = (in_training & (self.items >= 0)) | ~self._is_first
+        trained = (known.user_rows * size + known.item_rows)[marks_seen(known, known.meanings)]
+        in_training = np.isin(self._known_users * size + self.items, trained) & (self.items >= 0)
+        self._marks = marks_seen(log, known.meanings)[self.order]
+        self._seen = in_training | marked_earlier(log, self.order, self._marks)
 
         ones = np.ones(len(log))
         self._values = ones if log.values is None else log.values[self.order]
         self._weighed = (ones if log.weights is None else log.weights[self.order]) > 0
-        self._repeated = seen & self._weighed & criteria.exclude_seen
+        self._repeated = self._seen & self._weighed & criteria.exclude_seen
         relevant = criteria.is_relevant(self._values)
         self.counted = self._weighed & relevant & ~self._repeated
 
@@ -62,7 +61,7 @@ class ReplayComparison:
         """The scores never change, but with `exclude_seen` a user's events leave the list."""
         ranks = self._first_ranks(subject, threads)[self._pairs]
         if self.criteria.exclude_seen:
-            ranks = _moved_up(self.users, ranks * self._is_first)
+            ranks = _moved_up(self.users, ranks * ~self._seen, self._marks)
         ranks[(ranks > self.criteria.k) | (subject.audience[self.items] == 0)] = 0
 
         errors, log = np.full(len(ranks), np.nan), self.log
@@ -113,13 +112,14 @@ class ReplayComparison:
         return outcome_of(ranked, wrong_by, self.criteria.k, listed, counts)
 
 
-def _moved_up(users: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Each rank, less the better-ranked items of the same user's earlier events."""
+def _moved_up(users: np.ndarray, ranks: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Each rank, less the better-ranked items that the same user's earlier events marked seen."""
     moved = np.zeros_like(ranks)
     gone: dict[int, list[int]] = defaultdict(list)
     for event in np.flatnonzero(ranks).tolist():
         earlier, rank = gone[int(users[event])], int(ranks[event])
         ahead = bisect_left(earlier, rank)
-        earlier.insert(ahead, rank)
+        if marks[event]:
+            earlier.insert(ahead, rank)
         moved[event] = rank - ahead
     return moved

@@ -7,6 +7,7 @@ import numpy as np
 from penchant.data.ids import Key, key_of
 from penchant.data.interactions import log_of
 from penchant.evaluation.comparison.results import Comparison, Result
+from penchant.metrics.percentiles import seen_cells
 from penchant.model.frozen import Model, state_of
 
 _ACTIVITY = (0.1, 0.4, 0.7, 0.95)  # quantiles of the test users' number of training events
@@ -52,18 +53,19 @@ def samples(comparison: Comparison, result: Result) -> list[Sample]:
 
 
 def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
-    test, criteria = log_of(comparison.cut.test), comparison.criteria
+    test, criteria, state = log_of(comparison.cut.test), comparison.criteria, state_of(model)
     user = test.users.take(np.array([test_row])).tolist()[0]
 
     def names(items: list[Key]) -> list[str]:
-        labels = state_of(model).item_table.labels_of(items)
+        labels = state.item_table.labels_of(items)
         return [label or str(item) for item, label in zip(items, labels, strict=True)]
 
     wanted = test.user_rows == test_row
     if test.values is not None:
         wanted &= criteria.is_relevant(test.values)
     history = model.history(user)
-    seen = set(map(key_of, history["item"].tolist())) if criteria.exclude_seen else set()
+    _, seen_rows = seen_cells(state.history.seen(state.users.rows([user])))
+    seen = set(map(key_of, state.items.take(seen_rows))) if criteria.exclude_seen else set()
     tested = dict.fromkeys(test.items.take(test.item_rows[wanted]).tolist())
     held_out = [item for item in tested if key_of(item) not in seen]
     keys = set(map(key_of, held_out))
