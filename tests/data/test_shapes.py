@@ -54,6 +54,14 @@ TEXTS = {
     "no header": (DENSE.to_csv(header=False), "grid"),
     "no ids": (DENSE.to_csv(header=False, index=False), "grid"),
     "zeros and ones": ((DENSE > 3).astype(int).iloc[:, :2].to_csv(header=False), "grid"),
+    "three numbers in each line": (
+        lines([n, 20 + n % 7, 29 - n, 15 + n % 4] for n in range(9)),
+        "grid",
+    ),
+    "excel's pivot": (
+        "Sum of qty,Column Labels,,\nRow Labels,A,B,Grand Total\n1,5,,5\n2,1,4,5\n",
+        "grid",
+    ),
     "decimal commas": ((SPARSE / 2).to_csv(sep=";", decimal=","), "grid"),
     "a line for each user": (lines([user, *items] for user, items in LISTS.items()), "each line"),
     "baskets": (lines([*items, "Gilda"] for items in LISTS.values()), "each line"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.data.roles import USUAL, USUAL_NAMES
+from penchant.data.roles import USUAL
 from penchant.errors import DataError
 from penchant.limits import MAX_ID_LIST_BYTES
 from penchant.tables.bad_rows import BadRows
@@ -21,7 +21,7 @@ from penchant.tables.writing import csv_cell
 def read_item_list(path: Path, known: IdIndex) -> list[str]:
     """The distinct ids in a file with one on each line, or in the item column of a table."""
     try:
-        with list_source(path, USUAL_NAMES, MAX_ID_LIST_BYTES).opened() as table:
+        with list_source(path, USUAL["item"][0], MAX_ID_LIST_BYTES).opened() as table:
             names = [plain_name(name) for name in table.columns]
             found = [names.index(name) for tier in USUAL["item"] for name in names if name in tier]
             if len(names) > 1 and not found:

@@ -32,6 +32,11 @@ class Shape(NamedTuple):
     certain: bool = False  # otherwise naming both the user and the item overrules it
 
 
+_GRID = Shape(
+    "is a grid, with a row for each user and a column for each item, or the reverse", _MELT
+)
+
+
 def wrong_shape(table: Table, roles: Mapping[str, int], guessed: bool) -> Shape | None:
     """The table's shape, unless it is that of events.
 
@@ -129,6 +134,8 @@ def _are_lists(cells: list[str], mark: str, plural: bool) -> bool:
 
 def _grid(table: Table, roles: Mapping[str, int], guessed: bool) -> Shape | None:
     """Users down one side and items along the other, with scores or marks between."""
+    if any("Column Labels" in row for row in (table.columns, *table.head[:2])):  # Excel's pivots
+        return _GRID
     corner = plain_name(table.head[0][0])
     # Where ids are numbers, the row that holds them does not look like a header.
     labelled = not table.headed and (not corner or corner in _ID_NAMES)
@@ -147,10 +154,11 @@ def _grid(table: Table, roles: Mapping[str, int], guessed: bool) -> Shape | None
     gaps = not any(map(all, (item, *body[:2])))
     scores = len(body) > 2 and all(map(_are_scores, body[:3])) and (table.headed or rows > 4)
     marks = rows > 4 and all(_number(cell) in (0, 1) for cell in item + body[1])
+    sizes = [max(map(_number, each)) for each in body]
+    alike = len(body) > 2 and rows > 4 and max(sizes) < 2 * min(sizes) and not table.headed
     is_grid = fractions or (wide and _are_scores(item))
-    is_grid |= distinct and (gaps or scores or marks or (guessed and (wide or labelled)))
-    description = "is a grid, with a row for each user and a column for each item, or the reverse"
-    return Shape(description, _MELT) if is_grid else None
+    is_grid |= distinct and (gaps or scores or marks or (guessed and (wide or labelled or alike)))
+    return _GRID if is_grid else None
 
 
 def _are_scores(cells: list[str]) -> bool:
