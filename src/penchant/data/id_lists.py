@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.data.roles import USUAL
 from penchant.errors import DataError
 from penchant.limits import MAX_ID_LIST_BYTES
 from penchant.tables.bad_rows import BadRows
@@ -19,16 +18,15 @@ from penchant.tables.writing import csv_cell
 
 
 def read_item_list(path: Path, known: IdIndex) -> list[str]:
-    """The distinct ids in a file with one on each line, or in the item column of a table."""
+    """The distinct ids in a file with one on each line, or in a column called item."""
     try:
-        with list_source(path, USUAL["item"][0], MAX_ID_LIST_BYTES).opened() as table:
+        with list_source(path, {"item"}, MAX_ID_LIST_BYTES).opened() as table:
             names = [plain_name(name) for name in table.columns]
-            found = [names.index(name) for tier in USUAL["item"] for name in names if name in tier]
-            if len(names) > 1 and not found:
+            if len(names) > 1 and "item" not in names:
                 raise DataError(f"{table.name} has no column called item. {table.listing()}")
             if not names:
                 return []
-            scan = table.scan([Wanted(found[0] if found else 0, "text")])
+            scan = table.scan([Wanted(names.index("item") if len(names) > 1 else 0, "text")])
             BadRows(table, scan.cells[0].count, scan.broken).refuse(skippable=False)
     except DataError as error:  # these options have no flag for the encoding
         raise DataError(re.sub(", or name its encoding.*", ".", str(error))) from error
