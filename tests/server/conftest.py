@@ -27,6 +27,11 @@ def shop_file(trained, orders):
 
 
 @pytest.fixture(scope="session")
+def blend_file(trained, orders):
+    return trained(orders, pc.Blend)
+
+
+@pytest.fixture(scope="session")
 def ratings_file(trained):
     return trained(pc.read(EXAMPLES / "ratings.csv"), pc.ExplicitALS)
 

@@ -38,6 +38,12 @@ def bytes_in(folder):
     return b"".join(file.read_bytes() for file in folder.iterdir())
 
 
+def as_json(found):
+    rows = zip(found.items, found.scores, found.labels, strict=True)
+    items = [{"item": item, "score": score, "label": label} for item, score, label in rows]
+    return {"items": items, "source": found.source}
+
+
 def assert_same_model(found, expected):
     assert list(map(str, found.user_ids)) == list(map(str, expected.user_ids))
     assert list(map(str, found.item_ids)) == list(map(str, expected.item_ids))

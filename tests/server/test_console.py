@@ -11,7 +11,8 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from tests.server.harness import TOKEN, running
+import penchant as pc
+from tests.server.harness import EXAMPLES, TOKEN, running
 
 pytestmark = pytest.mark.slow
 
@@ -199,3 +200,29 @@ def test_a_click_sends_the_chosen_event_type(page, typed_file, tmp_path):
         page.find("#recommendations .row").click()
         page.until(lambda: page.items("history"))
         assert server.values("ann") == {best: 5}
+
+
+def test_a_blend_shows_the_trending_fallback_and_then_its_groups(page, blend_file, tmp_path):
+    with running(blend_file, tmp_path) as server:
+        page.open(server, user="ann")
+        page.wait_for_text("#source", "Trending")
+        page.find("#recommendations .row").click()
+        page.wait_for_text("#source", "history")
+        best = page.items("recommendations")[0]
+        chips = page.each("#recommendations li:first-child .groups span")
+        shown = {
+            name: float(size.replace("\N{MINUS SIGN}", "-")) for name, size in map(str.split, chips)
+        }
+        groups = server.get("/v1/explain", user="ann", item=best)["groups"]
+        assert len(shown) > 1
+        assert dict.fromkeys(groups, 0) | shown == pytest.approx(groups, abs=0.051)
+        assert page.browser.get_log("browser") == []
+
+
+def test_a_click_is_a_like_where_ratings_become_likes(page, trained, tmp_path):
+    file = trained(pc.read(EXAMPLES / "ratings.csv", like_above=3.5))
+    with running(file, tmp_path) as server:
+        page.open(server, user="ann")
+        page.find("#recommendations .row").click()
+        page.wait_for_text("#history", " liked")
+        assert list(server.values("ann").values()) == [1]

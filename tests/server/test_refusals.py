@@ -69,6 +69,11 @@ def test_one_bad_event_rejects_its_batch(untouched, change, cause):
         ("GET /v1/recommend?user=1&n=2.5", 422, "n: "),
         ("GET /v1/recommend?user=1&offset=-1", 422, "offset: "),
         ("GET /v1/recommend?user=1&offset=10001", 422, "10000"),
+        ("GET /v1/recommend?user=1&recent=a&recent=", 422, "recent[1]"),
+        ("GET /v1/recommend?user=1&only_seen=maybe", 422, "only_seen: "),
+        ("GET /v1/trending?days=0", 422, "days: "),
+        ("GET /v1/trending?days=nan", 422, "days: "),
+        ("GET /v1/explain?user=1001&item=TEA-01&time=soon", 422, "not a time"),
         ("GET /v1/similar?item=nothing", 404, "'nothing'"),
         ("GET /v1/explain?user=nobody&item=TEA-01", 404, "'nobody'"),
         ("GET /v1/user?user=nobody", 404, "'nobody'"),
@@ -95,6 +100,11 @@ def test_bad_queries(untouched, route, status, cause):
         ("POST /v1/recommend", {"history": ["TEA-01"], "values": [1, 2]}, 422, "values has 2"),
         ("POST /v1/recommend", {"user": 1, "exclude": [1] * 10_001}, 422, "at most 10000"),
         ("POST /v1/recommend", {"user": "nobody", "unknown": "error"}, 404, "'nobody'"),
+        ("POST /v1/recommend", {"history": [1], "recent": [2]}, 422, "need a user"),
+        ("POST /v1/recommend", {"history": [1], "only_seen": True}, 422, "need a user"),
+        ("POST /v1/recommend", {"user": 1001, "recent": ["x"], "unknown": "error"}, 404, "'x'"),
+        ("POST /v1/trending", {"days": "7"}, 422, "days: "),
+        ("POST /v1/predict", {"users": [], "items": [], "times": [], "time": 0}, 422, "not both"),
         ("POST /v1/predict", {"users": [1, 2], "items": [1]}, 422, "items has 1"),
         ("PUT /v1/hidden", {"item": ["a"]}, 422, "item is not a known field"),
         ("PUT /v1/hidden", {"items": ["a", ""]}, 422, "items[1]"),
@@ -148,6 +158,13 @@ def test_no_list_request_is_a_server_error(untouched, fields):
     body = json.dumps({"history": ["TEA-01"], **fields})
     response = untouched.http.post("/v1/recommend", content=body, headers=JSON)
     assert response.status_code in (200, 422)
+
+
+@given(st.floats(min_value=0), st.sampled_from(["exclude", "candidates"]), anything)
+def test_no_trending_request_is_a_server_error(untouched, days, name, items):
+    for fields in ({"days": days}, {name: items}):
+        response = untouched.http.post("/v1/trending", content=json.dumps(fields), headers=JSON)
+        assert response.status_code in (200, 422)
 
 
 @pytest.mark.parametrize("host", ["localhost", "LOCALHOST:81", "127.0.0.1:8000", "[::1]:8000"])

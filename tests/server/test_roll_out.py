@@ -180,7 +180,7 @@ def test_a_model_without_times_needs_force(start, server, trained):
 def test_clicks_do_not_pass_for_ratings(start, server, ratings_file):
     server.send(JULY)
     server.stop()
-    with pytest.raises(StateError, match="predicts ratings"):
+    with pytest.raises(StateError, match="learns from ratings"):
         start(ratings_file, roll_out=True)
 
 

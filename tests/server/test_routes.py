@@ -9,18 +9,12 @@ import pytest
 import penchant as pc
 from penchant.server.http.batching import ListBatcher
 from penchant.server.store.entries import EVENT, Entry
-from tests.server.harness import AWKWARD_IDS, EXAMPLES, assert_same_model
+from tests.server.harness import AWKWARD_IDS, EXAMPLES, as_json, assert_same_model
 
 
 @pytest.fixture(scope="module")
 def model(shop_file):
     return pc.load(shop_file)
-
-
-def as_json(found):
-    rows = zip(found.items, found.scores, found.labels, strict=True)
-    items = [{"item": item, "score": score, "label": label} for item, score, label in rows]
-    return {"items": items, "source": found.source}
 
 
 @pytest.mark.parametrize("user", [1001, "1001.0", "stranger"])
@@ -102,7 +96,7 @@ def test_model_facts(untouched):
 def test_the_schema_has_the_public_routes_and_their_true_answers(untouched):
     schema = untouched.get("/openapi.json")
     assert {path: sorted(methods) for path, methods in schema["paths"].items()} == {
-        "/v1/recommend": ["get", "post"],
+        **{path: ["get", "post"] for path in ("/v1/recommend", "/v1/trending")},
         **{path: ["get"] for path in ("/v1/similar", "/v1/explain", "/v1/model")},
         **{path: ["post"] for path in ("/v1/predict", "/v1/events", "/v1/refit")},
         **{path: ["delete", "get", "put"] for path in ("/v1/hidden", "/v1/user")},
@@ -163,7 +157,7 @@ def test_a_rating_model_needs_values(start, ratings_file):
     server.send(*({"user": "new", "item": "TEA-01", "value": value} for value in (5, 0)))
     response = server.http.post("/v1/events", json={"events": [{"user": "new", "item": "TEA-02"}]})
     assert (response.status_code, server.values("new")) == (422, {"TEA-01": 0})
-    assert "events[0]: This model predicts ratings" in response.json()["error"]
+    assert "events[0]: This model learns from ratings" in response.json()["error"]
 
 
 @pytest.mark.parametrize("rating", [45, -3])

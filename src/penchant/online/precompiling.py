@@ -53,9 +53,12 @@ def precompile(recipe: Recipe) -> None:
     for user in (1, "unknown"):
         live.recommend(user)
         live.recommend(user, exclude=[0], candidates=[1, 2], time=0)
+        live.recommend(user, recent=[1], only_seen=True)
         live.predict([user], [1])
     described = {"group": "a"} if traits_of(recipe).uses_attributes else None
     live.recommend_from_history([1, 2], values=[1, 2], attributes=described)
+    live.trending()
+    live.update([1, 2], [3, 3], values=[1, 1])  # now with a trend to keep up
     live.similar_items(1)
     live.similar_users(1)
     live.explain(1, 1)

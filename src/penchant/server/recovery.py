@@ -156,10 +156,10 @@ def _refuse_losses(trained: Model, previous: HostedModel | None, events: int, st
     if previous is None or not events:
         return
     until, pruned = state_of(trained).trained_until, store.newest_pruned()
-    if predicts_ratings(trained.recipe) != predicts_ratings(previous.recipe):
+    if _takes_ratings(state_of(trained)) != _takes_ratings(previous.state):
         raise StateError(
-            "One of the two models predicts ratings and the other does not, so the logged values "
-            "would change their meaning. Use a new --state folder, or add --force to replay them."
+            "Only one of the two models learns from ratings, so the logged values would change "
+            "their meaning. Use a new --state folder, or add --force to replay them."
         )
     if until is None:
         raise StateError(
@@ -182,6 +182,10 @@ def _refuse_losses(trained: Model, previous: HostedModel | None, events: int, st
         )
 
 
+def _takes_ratings(state: ModelState) -> bool:
+    return predicts_ratings(state.scorer.recipe) or state.meanings.like_above is not None
+
+
 def _carry_over(previous: HostedModel, model: HostedModel) -> None:
     """Copy over the hidden items, and the labels and attributes that the new model lacks."""
     model.hide(previous.hidden_items)
@@ -199,6 +203,8 @@ def _restore_returned(
     """Copy over users who were forgotten long ago and came back: the log lacks their start."""
     long_ago = {user for user, position in forgotten.items() if position < store.pruned_through}
     returned = users_hashed(previous, long_ago, store.hash)
+    old, new = previous.state.meanings.like_above, model.state.meanings.like_above
+    neutral = 0 if old is None else old if new is None else new
     for user in returned:
         with previous.reading() as state:
             pairs = state.history.of(state.users.row(user))
@@ -206,7 +212,7 @@ def _restore_returned(
         weights = [1.0] * len(pairs) if pairs.weights is None else pairs.weights.tolist()
         times = [NO_TIME] * len(pairs) if pairs.times is None else pairs.times.tolist()
         # A like or dislike goes back to a rating, and an unseen pair gets a type that is not seen.
-        values = (pairs.values + (state.meanings.like_above or 0)).tolist()
+        values = (pairs.values + neutral).tolist()
         unseen = [False] * len(pairs) if pairs.unseen is None else pairs.unseen.tolist()
         kinds = ["" if each else None for each in unseen]
         rows = zip(items, values, weights, times, kinds, strict=True)

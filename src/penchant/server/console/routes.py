@@ -1,5 +1,6 @@
 """The console's files, and the private routes that only it needs."""
 
+import math
 from collections.abc import Callable
 from importlib.resources import files
 
@@ -9,6 +10,7 @@ from penchant.data.ids import Key, key_of
 from penchant.errors import UnknownIdError
 from penchant.model.recipe import predicts_ratings
 from penchant.online.hosted import HostedModel
+from penchant.server.clock import time_of_request
 from penchant.server.http import schemas, views
 from penchant.server.http.views import Json
 from penchant.server.http.wire import answer, query_of
@@ -46,9 +48,11 @@ def add_console(app: FastAPI, service: Service) -> None:
     def overview() -> Response:
         model = service.model
         with model.reading() as state:
-            scale = state.scorer.calibration
-        ratings = [scale.lowest, scale.highest] if predicts_ratings(model.recipe) else None
-        return answer({**views.model_facts(service), "ratings": ratings})
+            highest, like_above = state.scorer.calibration.highest, state.meanings.like_above
+        rating = highest if predicts_ratings(model.recipe) else None  # what a click sends at first
+        if like_above is not None:
+            rating = math.floor(like_above) + 1
+        return answer({**views.model_facts(service), "rating": rating, "like_above": like_above})
 
     @app.get("/console/search", include_in_schema=False)
     def search(request: Request) -> Response:
@@ -87,13 +91,15 @@ def _user_page(model: HostedModel, user: Key) -> Json:
     except UnknownIdError:
         record = {"items": [], "attributes": {}}
     history = sorted(record["items"], key=lambda row: (row["time"] or "").rstrip("Z"), reverse=True)
-    page = views.item_list(model.recommend(user, _LISTED))
+    time = time_of_request(model.recipe)
+    page = views.item_list(model.recommend(user, _LISTED, time=time))
     for row in page["items"]:
         try:
-            parts = views.explanation(model, user, row["item"], _REASONS)["items"]
+            parts = views.explanation(model, user, row["item"], _REASONS, time=time)
         except UnknownIdError:
-            parts = []
-        row["reasons"] = [part for part in parts if part["amount"] > 0]
+            parts = {"items": [], "groups": {}}
+        row["reasons"] = [part for part in parts["items"] if part["amount"] > 0]
+        row["groups"] = parts["groups"]
     return {
         **page,
         "history": history[:_HISTORY],

@@ -11,6 +11,7 @@ from penchant.data.ids import Key
 from penchant.model.listing import Lister
 from penchant.model.results import Recommendations
 from penchant.online.hosted import HostedModel
+from penchant.server.clock import time_of_request
 from penchant.server.service import Service
 
 _MOST = 64  # users ranked while a write waits
@@ -48,5 +49,5 @@ class ListBatcher:
 
 def _lists(model: HostedModel, users: list[Key], length: int) -> list[Recommendations]:
     with model.reading() as state:
-        lister = Lister(state, length)
+        lister = Lister(state, length, time=time_of_request(model.recipe))
         return lister.named(lister.for_users(users, state.users.rows(users)))

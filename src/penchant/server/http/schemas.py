@@ -37,10 +37,14 @@ Length = Annotated[int, Field(ge=1, le=limits.MAX_N)]
 Offset = Annotated[
     int, Field(ge=0, le=limits.MAX_OFFSET, description="Places to skip, for paging.")
 ]
+Days = Annotated[Number, Field(gt=0, description="The window, up to the newest event.")]
+Recent = Annotated[Ids, Field(description="Items just acted on, oldest first. None is stored.")]
 Unknown = Literal["fallback", "error"]
 
 
 class Query(BaseModel):
+    """A field that is a list takes a value for each time that the query repeats its name."""
+
     model_config = ConfigDict(extra="forbid")
 
 
@@ -51,10 +55,22 @@ class UserQuery(Query):
 class ListQuery(UserQuery):
     n: Length = 10
     offset: Offset = 0
+    recent: Recent = []
+    only_seen: bool = False
 
 
-class PairQuery(UserQuery):
+class ExplainQuery(UserQuery):
     item: Id
+    recent: Recent = []
+    exclude_seen: bool = True
+    time: Time | None = None
+
+
+class TrendingQuery(Query):
+    n: Length = 10
+    days: Days = 7
+    exclude: Ids = []
+    candidates: Ids = []
 
 
 class SimilarQuery(Query):
@@ -81,6 +97,8 @@ class ListRequest(Body):
     attributes: Attributes | None = None
     n: Length = 10
     offset: Offset = 0
+    recent: Recent | None = None
+    only_seen: bool = False
     exclude_seen: bool = True
     exclude: Ids | None = None
     candidates: Ids | None = None
@@ -88,10 +106,20 @@ class ListRequest(Body):
     unknown: Unknown = "fallback"
 
 
+class TrendingRequest(Body):
+    n: Length = 10
+    days: Days = 7
+    exclude: Ids | None = None
+    candidates: Ids | None = None
+
+
 class PredictRequest(Body):
     users: Ids
     items: Ids
     times: Annotated[list[Time], Field(max_length=limits.MAX_LIST, fail_fast=True)] | None = None
+    time: Annotated[Time | None, Field(description="One for all pairs, in place of times.")] = None
+    recent: Recent | None = None
+    exclude_seen: bool = True
     unknown: Unknown = "fallback"
 
 
@@ -129,7 +157,7 @@ class ListedItem(BaseModel):
 
 class ItemList(BaseModel):
     items: list[ListedItem]
-    source: Literal["model", "history", "attributes", "popular"]
+    source: Literal["model", "history", "attributes", "popular", "trending"]
 
 
 class Contribution(BaseModel):
@@ -144,6 +172,7 @@ ScoreParts = create_model(
     score=(float, ...),
     items=(list[Contribution], ...),
     terms=(dict[str, float], ...),
+    groups=(dict[str, float], ...),
 )
 
 

@@ -6,6 +6,7 @@ from penchant.data.ids import Key
 from penchant.model.registry import recipe_to_json
 from penchant.model.results import Recommendations
 from penchant.online.hosted import HostedModel
+from penchant.server.clock import time_of_request
 from penchant.server.http.wire import iso
 from penchant.server.refits import Refits
 from penchant.server.service import Service
@@ -20,16 +21,24 @@ def item_list(found: Recommendations, offset: int = 0) -> Json:
     return {"items": items, "source": found.source}
 
 
-def explanation(model: HostedModel, user: Key, item: Key, longest: int | None = None) -> Json:
+def explanation(
+    model: HostedModel,
+    user: Key,
+    item: Key,
+    longest: int | None = None,
+    *,
+    time: Any = None,
+    **options: Any,
+) -> Json:
     with model.reading() as state:
-        found = model.explain(user, item)
+        found = model.explain(user, item, time=time_of_request(model.recipe, time), **options)
         parts = found.items[:longest]
         labels = state.item_table.labels_of([past for past, _ in parts])
     items = [
         {"item": str(past), "amount": amount, "label": label}
         for (past, amount), label in zip(parts, labels, strict=True)
     ]
-    return {"score": found.score, "items": items, "terms": found.terms}
+    return {"score": found.score, "items": items, "terms": found.terms, "groups": found.groups}
 
 
 def user_record(model: HostedModel, user: Key) -> Json:

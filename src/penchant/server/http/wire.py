@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, get_origin
 from urllib.parse import parse_qs
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from penchant.errors import DataError
-from penchant.server.http.schemas import Event, EventsRequest, ItemsQuery, Query
+from penchant.server.http.schemas import Event, EventsRequest, Query
 
 Shape = TypeVar("Shape", bound=Query)
 
@@ -23,14 +24,20 @@ def query_of(request: Request, shape: type[Shape]) -> Shape:
         given = parse_qs(text, keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise DataError("The query is not UTF-8. Percent-encode ids as UTF-8.") from None
+    lists = _list_fields(shape)
     for name, values in given.items():
-        if len(values) > 1 and shape is not ItemsQuery:
+        if len(values) > 1 and name not in lists:
             raise DataError(f"{name!r:.80} is in the query more than once. Give it once.")
-    fields = given if shape is ItemsQuery else {name: values[0] for name, values in given.items()}
+    fields = {name: values if name in lists else values[0] for name, values in given.items()}
     try:
         return shape.model_validate(fields)
     except ValidationError as error:
         raise DataError(first_problem(error.errors())) from None
+
+
+@cache
+def _list_fields(shape: type[Query]) -> set[str]:
+    return {name for name, of in shape.model_fields.items() if get_origin(of.annotation) is list}
 
 
 def documented(shape: type[Query], result: type | None = None) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 
 from penchant.data.ids import Key
 from penchant.errors import DataError
+from penchant.model.recipe import traits_of
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import NO_TIME, BadEvent, checked_labels
 from penchant.online.hosted import HostedModel
@@ -76,7 +77,8 @@ def _named_items(request: Request, body: schemas.ItemsRequest | None) -> list[Ke
 def _checked_events(model: HostedModel, events: list[schemas.Event]) -> list[Entry]:
     batch, clock = model.check_records([vars(event) for event in events]), now()
     columns = (batch.values.tolist(), batch.weights.tolist(), batch.times.tolist())
-    entries = []
+    # Events of one instant have no order, so those that we date are kept a microsecond apart.
+    entries, step = [], int(traits_of(model.recipe).follows_visits)
     for place, (event, value, weight, time) in enumerate(zip(events, *columns, strict=True)):
         if time > clock + MAX_HOURS_AHEAD * 3600 * 10**6:
             raise BadEvent(
@@ -84,7 +86,7 @@ def _checked_events(model: HostedModel, events: list[schemas.Event]) -> list[Ent
                 f"time {event.time!r:.80} is over {MAX_HOURS_AHEAD} hours in the future. "
                 "Correct it, or leave it out to use the server's clock.",
             )
-        time = clock if time == NO_TIME else time
+        time = clock - step * (len(events) - 1 - place) if time == NO_TIME else time
         kind = None if event.event is None else text_of(event.event)
         entries.append(Entry(EVENT, event.user, event.item, value, weight, time, kind, event.id))
     return entries

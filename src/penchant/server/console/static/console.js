@@ -4,6 +4,15 @@ const SOURCES = {
   model: "From this user's history",
   attributes: "From this user's attributes",
   popular: "Popular items: nothing to go on yet",
+  trending: "Trending items: nothing to go on yet",
+};
+const GROUPS = {
+  popular: "How many users like it",
+  trending: "How much it has been liked lately",
+  taste: "The user's long-run taste",
+  recent: "How like the user's recent items it is",
+  together: "How often it goes with the user's items",
+  repeat: "The user has taken it before",
 };
 const byId = (id) => document.getElementById(id);
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
@@ -135,6 +144,19 @@ function reasonsFor(row) {
   return detail;
 }
 
+/** The score by group of signals, largest first. A score that is all one group needs no split. */
+function groupsOf(row) {
+  const groups = Object.entries(row.groups).filter(([, amount]) => Math.abs(amount) >= 0.05);
+  if (groups.length < 2) return null;
+  groups.sort(([, a], [, b]) => b - a);
+  const chips = groups.map(([name, amount]) => {
+    const chip = span(amount > 0 ? "for" : "", `${name} ${amount > 0 ? "+" : "−"}${Math.abs(amount).toFixed(1)}`);
+    chip.title = GROUPS[name] ?? "";
+    return chip;
+  });
+  return span("groups", ...chips);
+}
+
 function movement(place, before) {
   if (before === undefined || before === place) return null;
   if (before < 0) return span("move new", "new");
@@ -150,7 +172,7 @@ function showRecommendations(page, earlier) {
       row,
       () => sendEvent(row),
       span("rank", String(place + 1)),
-      span("words", itemName(row), reasonsFor(row)),
+      span("words", itemName(row), reasonsFor(row), groupsOf(row)),
       movement(place, before),
       score(row.score, page.items[0].score),
     );
@@ -168,10 +190,14 @@ function showRecommendations(page, earlier) {
   }
 }
 
+function valueOf({ value, weight }) {
+  if (shown.overview?.like_above != null) return weight === 0 ? "seen" : value > 0 ? "liked" : "disliked";
+  return `${shown.overview?.rating != null ? "rated" : "value"} ${Number(value.toPrecision(6))}`;
+}
+
 function showHistory(page, earlier) {
   const rows = page.history.map((row) => {
-    const value = Number(row.value.toPrecision(6));
-    const facts = [row.time?.slice(0, 10), `${shown.overview?.ratings ? "rated" : "value"} ${value}`];
+    const facts = [row.time?.slice(0, 10), valueOf(row)];
     const detail = span("detail", facts.filter(Boolean).join(" · "));
     const made = listRow(row, () => choose({ item: row.item }), span("words", itemName(row), detail));
     const isSame = (each) => each.item === row.item && each.time === row.time;
@@ -251,12 +277,12 @@ function poll() {
   else showOverview();
 }
 
-function offerEventKinds({ event_values: values, ratings }) {
+function offerEventKinds({ event_values: values, rating }) {
   const types = Object.keys(values);
   byId("event-type").replaceChildren(...types.map((type) => new Option(type, type)));
   byId("event-type").hidden = !types.length;
-  Object.assign(byId("rating"), { hidden: types.length > 0 || !ratings, value: ratings?.[1] ?? "" });
-  byId("sending").hidden = !types.length && !ratings;
+  Object.assign(byId("rating"), { hidden: types.length > 0 || rating === null, value: rating ?? "" });
+  byId("sending").hidden = !types.length && rating === null;
   byId("sending-name").textContent = types.length ? "A click sends" : "A click rates the item";
 }
 
