@@ -12,7 +12,7 @@ import pytest
 import penchant as pc
 from penchant.model.frozen import state_of
 from penchant.model.recipe import predicts_ratings
-from tests.contract.subjects import ITEMS, USERS, lighter, shop, taste_of
+from tests.contract.subjects import ITEMS, USERS, fallback_of, lighter, shop, taste_of
 
 USER = USERS[0]
 AWKWARD_IDS = ["7", "007", str(2**53), str(2**53 + 1), "-1", "1E3", "#5", "NA", "a/b c", "Zoë"]
@@ -26,8 +26,9 @@ def small_data(users, items, values=None):
     return data.with_user_attributes({"user": [users[0]], "club": ["a"]})
 
 
-def fallback_of(model):
-    return "trending" if isinstance(model.recipe, pc.Blend) else "popular"
+def ranked(listed, among=None):
+    pairs = zip(listed.items, listed.scores, strict=True)
+    return [pair for pair in pairs if among is None or pair[0] in among]
 
 
 def has_learned_online(model):
@@ -130,6 +131,8 @@ class Contract:
             lambda: model.recommend_many([USER, "nobody"], unknown="error"),
             lambda: model.predict(["nobody"], [ITEMS[0]], unknown="error"),
             lambda: model.predict([USER], ["nobody"], unknown="error"),
+            lambda: model.recommend(USER, recent=[ITEMS[0], "nobody"], unknown="error"),
+            lambda: model.predict([USER], [ITEMS[0]], recent=["nobody"], unknown="error"),
             lambda: model.similar_items("nobody"),
             lambda: model.similar_users("nobody"),
             lambda: model.explain("nobody", ITEMS[0]),
@@ -143,6 +146,10 @@ class Contract:
         for call in (
             lambda: model.recommend(USER, exclude="sku-01"),
             lambda: model.recommend(USER, candidates="sku-01"),
+            lambda: model.recommend(USER, recent="sku-01"),
+            lambda: model.recommend_many([USER], recent="sku-01"),
+            lambda: model.predict([USER], ITEMS[:1], recent="sku-01"),
+            lambda: model.explain(USER, ITEMS[0], recent="sku-01"),
             lambda: model.recommend_many("100"),
             lambda: model.recommend_from_history("sku-01"),
             lambda: model.predict("12", "ab"),
@@ -159,6 +166,8 @@ class Contract:
                 model.recommend(USER, n)
         with pytest.raises(pc.SettingsError, match="fallback"):
             model.recommend(USER, unknown="ignore")
+        with pytest.raises(pc.SettingsError, match="only_seen must be True or False"):
+            model.recommend(USER, only_seen="no")
 
     def test_an_id_is_the_same_in_every_spelling(self, model):
         for spelling in (str(USER), float(USER), f"{USER}.0", np.int32(USER)):
@@ -188,11 +197,98 @@ class Contract:
             assert amounts == sorted(amounts, reverse=True)
             assert {item for item, _ in why.items} <= set(model.history(user)["item"])
             assert sum(amounts) + sum(why.terms.values()) == pytest.approx(why.score)
+            assert sum(why.groups.values()) == pytest.approx(why.score)
+            if not isinstance(recipe, pc.Blend):  # its factors are one group, and the rest terms
+                terms = {name: why.terms[name] for name in why.terms.keys() - {"remainder"}}
+                taste = sum(amounts) + why.terms["remainder"]
+                assert why.groups == pytest.approx({**terms, "taste": taste})
             served = np.clip(why.score, 1, 5) if predicts_ratings(recipe) else why.score
             assert served == listed.scores[0]
             # An online update takes one step towards a user's solution, and a fit goes all the way.
             if not isinstance(recipe, pc.ExplicitSGD) and not has_learned_online(model):
                 assert abs(why.terms["remainder"]) < 0.01 * abs(why.score)
+
+    def test_recent_items_are_not_listed_and_nothing_is_stored(self, model, tmp_path):
+        model.save(tmp_path / "before")
+        before, seen = model.recommend(USER, 100), model.history(USER)["item"][0]
+        cart = [before.items[0], seen, before.items[3], before.items[0]]
+        listed = model.recommend(USER, 100, recent=cart)
+        assert (listed.source, set(listed.items)) == ("model", set(before.items) - set(cart))
+        for user in (USER, "nobody"):
+            everything = model.recommend(user, 100, recent=cart, exclude_seen=False)
+            assert set(everything.items) == set(ITEMS) - set(cart)
+        assert model.recommend(USER, 100) == before
+        model.save(tmp_path / "after")
+        assert (tmp_path / "after").read_bytes() == (tmp_path / "before").read_bytes()
+
+    def test_recent_items_pull_the_list_towards_their_taste(self, model, recipe):
+        cart, alike = ITEMS[1:20:4], ITEMS[21::4]
+
+        def mean_place(user, recent):
+            items = model.recommend(user, 100, recent=recent, exclude=cart).items
+            return np.mean([place for place, item in enumerate(items) if item in alike])
+
+        stranger = model.recommend("nobody", 100, recent=cart)
+        if not predicts_ratings(recipe):
+            for user in ("nobody", *USERS[:12:4]):
+                assert mean_place(user, cart) < mean_place(user, None)
+            assert (stranger.source, taste_of(stranger.items[0])) == ("history", 1)
+        elif not getattr(recipe, "history", False):  # an item with no rating says nothing
+            for user in (USER, "nobody"):
+                assert model.recommend(user, recent=cart) == model.recommend(user, exclude=cart)
+
+    def test_unknown_recent_items_are_left_out(self, model):
+        for user in (USER, "nobody"):
+            for nothing in ([], ["no-such"]):
+                assert model.recommend(user, recent=nothing) == model.recommend(user)
+            mixed = model.recommend(user, recent=iter([ITEMS[1], "no-such", ITEMS[2]]))
+            assert mixed == model.recommend(user, recent=ITEMS[1:3])
+
+    def test_every_call_gives_the_same_scores_with_recent_items(self, model, recipe):
+        cart, users = [ITEMS[5], ITEMS[0], ITEMS[2]], [USERS[3], "nobody", USER]
+        many = model.recommend_many(users, 5, recent=cart)
+        for user in users:
+            listed, own = model.recommend(user, 5, recent=cart), many["user"] == user
+            assert list(zip(many["item"][own], many["score"][own], strict=True)) == ranked(listed)
+            if listed.source == "popular":
+                continue
+            assert model.predict([user] * 5, listed.items, recent=cart).tolist() == listed.scores
+            why = model.explain(user, listed.items[0], recent=cart)
+            served = np.clip(why.score, 1, 5) if predicts_ratings(recipe) else why.score
+            assert served == listed.scores[0]
+            by_item = sum(amount for _, amount in why.items) + sum(why.terms.values())
+            assert (by_item, sum(why.groups.values())) == pytest.approx((why.score,) * 2)
+            if not predicts_ratings(recipe):
+                assert set(cart) <= {item for item, _ in why.items}
+                assert abs(why.terms["remainder"]) < 1e-3 * max(abs(why.score), 1)
+
+    def test_only_seen_ranks_the_users_own_items(self, model):
+        many = model.recommend_many([*USERS[::7], "nobody"], 4, only_seen=True)
+        for user in USERS[::7]:
+            everything = model.recommend(user, 100, exclude_seen=False)
+            expected, own = ranked(everything, model.history(user)["item"]), many["user"] == user
+            assert ranked(model.recommend(user, 100, only_seen=True)) == expected
+            assert list(zip(many["item"][own], many["score"][own], strict=True)) == expected[:4]
+        assert "nobody" not in many["user"].tolist()
+        assert model.recommend("nobody", only_seen=True).items == []
+
+    def test_only_seen_follows_the_other_rules(self, model):
+        first, second, *rest = model.recommend(USER, 100, only_seen=True).items
+        unseen, live = model.recommend(USER, 1).items, pc.OnlineModel(model)
+        live.hide([first])
+        for asked in (live, live.snapshot()):
+            for rules, expected in (
+                ({}, [second, *rest]),
+                ({"exclude": [second, "no-such"]}, rest),
+                ({"candidates": [*unseen, rest[-1], second, first]}, [second, rest[-1]]),
+                ({"candidates": unseen}, []),
+            ):
+                assert asked.recommend(USER, 99, only_seen=True, **rules).items == expected
+                many = asked.recommend_many([USER], 99, only_seen=True, **rules)
+                assert many["item"].tolist() == expected
+        everything = model.recommend(USER, 100, recent=[first, *unseen], exclude_seen=False)
+        again = model.recommend(USER, 100, recent=[first, *unseen], only_seen=True)
+        assert ranked(again) == ranked(everything, [second, *rest])
 
     def test_a_visitor_is_served_from_history(self, model):
         before = model.recommend(USER)

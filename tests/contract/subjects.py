@@ -95,6 +95,11 @@ def shop(recipe):
     return data.with_user_attributes({"user": USERS, "club": [f"c{taste_of(u)}" for u in USERS]})
 
 
+def fallback_of(model):
+    """The source of a cold user's list, on data with times."""
+    return "trending" if isinstance(model.recipe, pc.Blend) else "popular"
+
+
 def lighter(recipe):
     """For data sets of a few events."""
     return replace(recipe, epochs=min(recipe.epochs, 5))

@@ -61,11 +61,10 @@ def pairs_of(model):
 
 def gram_errors(live):
     """How far each cached Gram matrix is from a recomputed one, beside its largest entry."""
-    scorer, errors = live._state.scorer, []
+    learner, errors = getattr(live._state.learner, "_factors", live._state.learner), []
+    scorer = learner.scorer
     tables = (scorer.user_vectors.astype(float), scorer.item_vectors.astype(float))
-    for cached, table, m in zip(
-        live._state.learner._grams, tables, (1, scorer.missing), strict=True
-    ):
+    for cached, table, m in zip(learner._grams, tables, (1, scorer.missing), strict=True):
         exact = (table.T * m) @ table
         errors.append(np.abs(cached - exact).max() / max(np.abs(exact).max(), 1))
     return errors

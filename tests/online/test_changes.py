@@ -10,7 +10,7 @@ import penchant as pc
 from penchant.online.hosted import HostedModel
 from penchant.online.precompiling import precompile
 from penchant.online.refitting import refitted
-from tests.contract.subjects import ITEMS, RECIPES, USERS, shop
+from tests.contract.subjects import ITEMS, RECIPES, USERS, fallback_of, shop
 from tests.online.streams import FAMILIES, answers, pairs_of, stream, trained
 
 
@@ -88,7 +88,7 @@ def test_a_forgotten_id_is_in_no_later_snapshot_or_file(name, secret, in_trainin
     assert traces()
     live.forget(str(secret))
     assert not traces()
-    assert live.recommend(secret).source == "popular"
+    assert live.recommend(secret).source == fallback_of(live)
     with pytest.raises(pc.UnknownIdError):
         live.history(secret)
     live.refit()
@@ -119,9 +119,13 @@ def test_forgetting_leaves_other_users_and_takes_the_users_part_out_of_items(nam
     untouched = [item for item in ITEMS if item not in model.history(gone)["item"]]
     moved = [USERS[-1]] * len(untouched)  # into the forgotten user's row
     times = [model.history(USERS[-1])["time"][0]] * len(untouched)
-    assert (
-        live.predict(moved, untouched, times=times) == model.predict(moved, untouched, times=times)
-    ).all()
+    if name == "blend":  # its scores also draw on the user's own items, which have changed
+        rows = [ITEMS.index(item) for item in untouched]
+        assert (live.item_factors[rows] == model.item_factors[rows]).all()
+        assert (live.user_factors[3] == model.user_factors[-1]).all()
+    else:
+        after, before = (each.predict(moved, untouched, times=times) for each in (live, model))
+        assert (after == before).all()
     live.update([gone], [ITEMS[0]], values=[5])
     assert live.history(gone)["item"].tolist() == [ITEMS[0]]
 
@@ -135,7 +139,7 @@ def test_everyone_can_be_forgotten(name, tmp_path):
         live.refit()
     live.save(tmp_path / "empty.penchant")
     live = pc.OnlineModel(pc.load(tmp_path / "empty.penchant"))
-    assert live.recommend(USERS[0]).source == "popular"
+    assert live.recommend(USERS[0]).source == fallback_of(live)
     assert len(live.recommend_many()["user"]) == 0
     live.update([1], [ITEMS[0]], values=[5])
     assert live.recommend(1).source == "model"

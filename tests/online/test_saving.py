@@ -10,7 +10,7 @@ import pytest
 
 import penchant as pc
 from tests.contract.subjects import ITEMS, RECIPES, USERS
-from tests.online.streams import FAMILIES, answers, gram_errors, stream, trained
+from tests.online.streams import answers, gram_errors, stream, trained
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -57,10 +57,10 @@ def test_a_new_process_makes_the_same_next_update(tmp_path):
     assert answers(pc.OnlineModel(pc.load(path))) == answers(live)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", ["version-1-eals", "version-1-als", "version-1-sgd-everything"])
 def test_files_saved_online_by_every_release_open_and_go_on(name):
-    expected = json.loads((FIXTURES / f"version-1-{name}.json").read_text())
-    model = pc.load(FIXTURES / f"version-1-{name}.penchant")
+    expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    model = pc.load(FIXTURES / f"{name}.penchant")
     assert model.hidden_items == ["not-yet", ITEMS[3]]
     assert USERS[4] not in model.user_ids
     assert "Fresh" in model.recommend(USERS[30], 99).labels
