@@ -16,12 +16,19 @@ from penchant.gpu.card import Card
         (pc.EALS(solver="exact"), 'no "exact" solver'),
         (pc.ExplicitALS(solver="coordinate"), 'no "coordinate" solver'),
         (pc.ImplicitALS(factors=513), "up to 512 factors"),
+        (pc.Blend(solver="exact"), 'no "exact" solver'),
         (pc.ExplicitSGD(), "not ExplicitSGD"),
     ],
 )
 def test_what_the_gpu_lacks_is_refused(data, recipe, message):
     with pytest.raises(pc.SettingsError, match=f'{message}.*device="cpu"'):
         pc.fit(data, recipe, device="cuda")
+
+
+def test_a_blend_is_not_ranked_on_the_gpu(data):
+    model = pc.fit(data, pc.Blend(factors=2, epochs=1))
+    with pytest.raises(pc.SettingsError, match=r'does not rank for Blend.*device="cpu"'):
+        model.recommend_many(device="cuda")
 
 
 def assert_both_refuse(data, message, error=pc.SettingsError, device="cuda"):

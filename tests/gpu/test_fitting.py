@@ -37,6 +37,17 @@ def test_a_fit_agrees_with_the_dense_oracle_and_the_cpu(recipe):
     assert_same_model(model, pc.fit(data, recipe))
 
 
+def test_a_blend_trains_its_factors_on_the_gpu_before_and_after_the_cut(data, monkeypatch):
+    backends, make = [], GpuBackend.__init__
+    monkeypatch.setattr(GpuBackend, "__init__", lambda *given: backends.append(make(*given)))
+    recipe = pc.Blend(factors=4, epochs=2, regularization=1)
+    model, cpu = pc.fit(data, recipe, device="cuda"), pc.fit(data, recipe)
+    assert len(backends) == 2
+    assert model.losses == pytest.approx(cpu.losses, rel=1e-3)
+    pairs = np.repeat(data.user_ids, 20), np.tile(data.item_ids, 30)
+    np.testing.assert_allclose(model.predict(*pairs), cpu.predict(*pairs), atol=0.02)
+
+
 def test_warm_starts_and_early_stopping_agree_with_the_cpu(data):
     train, held_out = pc.split.random(data)
     recipe = pc.EALS(factors=4, epochs=3)

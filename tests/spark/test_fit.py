@@ -100,6 +100,7 @@ def test_mistakes_are_refused_before_training(spark):
     events = spark.sql("SELECT 1 AS user, 2 AS item, array(1) AS tags, map(1, 2) AS extra")
     for error, message, arguments, options in [
         (pc.SettingsError, "ExplicitSGD does not run on Spark: each", [pc.ExplicitSGD()], {}),
+        (pc.SettingsError, "Spark trains .*, not Blend.*pc.fit", [pc.Blend()], {}),
         (pc.SettingsError, "recipe must be", ["eals"], {}),
         (pc.SettingsError, "blocks must be a whole number", [], {"blocks": 0}),
         (pc.SettingsError, "on_epoch", [], {"on_epoch": 3}),

@@ -1,0 +1,192 @@
+"""A blend's signals as dense float64 arrays, written from their formulas alone.
+
+It takes the tuned constants from the source. From the model it takes the factors, and the
+arbitrary order that the events of one instant were given.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+import penchant as pc
+from penchant.families.blend.neighbours import _FOR_EACH_EVENT, WIDTH
+from penchant.families.blend.trend import _LEADERS
+from penchant.kernels import signals as at
+from penchant.kernels.neighbour_table import AFTER, BEFORE, NEAR, NEXT, REACH, SUMS, WITH
+from penchant.kernels.signals import DECAYS, DEPTH, GAINS, RECENT, REMEMBERED
+from penchant.kernels.trend import _BUSY, DAMPING, HALF_LIVES
+from tests.blend.samples import DAY, timeline_of
+from tests.oracle import Dense
+
+
+class Event(NamedTuple):
+    item: int  # a row
+    amount: float
+    time: float  # seconds, or the row's number where there is only an order
+
+
+def signed_log(x):
+    """`log2(1 + |x|)` at the powers of two, and straight between them."""
+    powers = np.arange(100.0)
+    return np.sign(x) * np.interp(1 + np.abs(x), 2**powers, powers)
+
+
+def unit(vectors):
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-15)
+
+
+class DenseBlend:
+    def __init__(self, columns, model):
+        self.model, self.recipe, self.timed = model, model.recipe, "time" in columns
+        self.items, self.users = model.item_ids.tolist(), model.user_ids.tolist()
+        self.factors = model.item_factors.astype(float)
+        self.timelines = self._timelines(columns)
+        self.events = [event for timeline in self.timelines.values() for event in timeline]
+        self.newest = max(event.time for event in self.events)
+        self.sizes = self._by_item((each.item, abs(each.amount)) for each in self.events)
+        self.spectrum = (self.factors**2).sum(axis=0) / np.count_nonzero(self.sizes)
+        pairs = Dense(columns, pc.ImplicitALS(confidence="binary"))
+        audience = pairs.targets.sum(axis=0)[[*map(pairs.items.index, self.items)]]
+        levels = np.log1p(np.column_stack([audience, 10 * self.trends()]).clip(min=0))
+        last_leader = np.sort(levels, axis=0)[::-1][:_LEADERS][-1]
+        self.item_columns = np.hstack([levels, (levels - last_leader).clip(min=0)])
+        self.sums, self.habits = self._neighbour_sums(), self._habits()
+
+    def amount(self, value, weight=1.0):
+        """Signed confidence, over that of a typical value."""
+        typical = 10 * self.recipe.epsilon if self.recipe.confidence == "log" else 1
+        confidence = Dense._confidence(self, abs(value)) / Dense._confidence(self, typical)
+        return np.sign(value) * weight * confidence
+
+    def trends(self):
+        times, counts = np.array([each.time for each in self.events]), []
+        for timeline in self.timelines.values() if self.timed else ():
+            for place, (item, amount, time) in enumerate(timeline):
+                if item not in [each.item for each in timeline[:place][-NEAR:]]:
+                    damped = amount * min(1, _BUSY / (place + 1)) * (place + 1) ** -DAMPING
+                    counts.append((item, damped * 0.5 ** (np.mean(times > time) / HALF_LIVES)))
+        return self._by_item(counts, len(HALF_LIVES))
+
+    def signals(self, timeline, taste, now, in_order):
+        """[item, signal]. `in_order` is whether the events of one instant count one by one."""
+        found = np.zeros((len(self.items), at.SIGNALS))
+        found[:, at.FIRST_COLUMN : at.FIRST_LANE] = self.item_columns
+        if not timeline:
+            return found
+        recent = timeline[::-1][:RECENT]
+        rows, shares = [each.item for each in recent], self._shares(recent, in_order)
+        lately = shares[1] @ self.factors[rows] / (self.spectrum + 0.3 * self.spectrum.mean())
+        for signal, vector in ((at.TASTE, taste), (at.RECENT_TASTE, lately)):
+            found[:, signal] = self.factors @ vector / np.sqrt(self.spectrum @ vector**2 + 1e-30)
+        units = unit(self.factors)
+        found[:, at.COSINES : at.DIRECTIONS] = units @ unit(shares @ units[rows]).T
+
+        lanes, own = np.zeros((len(self.items), len(GAINS))), found[:, at.FIRST_OWN :]
+        for age, row in enumerate(rows):
+            read = self._strongest(row)[: DEPTH // (age + 1)]
+            sums = self.sums[row, read] / np.sqrt(
+                (self.sizes[row] + 2) * (self.sizes[read, None] + 2)
+            )
+            lanes[read, : at.TOGETHER] += np.hstack([share * sums for share in shares[:, age]])
+        remembered = timeline[-REMEMBERED:]
+        for row in {each.item for each in remembered}:
+            _, amounts, times = np.array([each for each in remembered if each.item == row]).T
+            days, (rate, wait) = (now - times).clip(min=0) / DAY, self.habits[row]
+            own[row, at.OWN], own[row, at.DISLIKED] = 1, amounts.sum() <= 0
+            if amounts.sum() > 0:
+                lanes[row, at.COUNT] = amounts.sum()
+                lanes[row, at.LATELY] = shares[1] @ np.equal(rows, row)
+                lanes[row, at.THIS_WEEK] = amounts @ 0.5 ** (days / 7)
+                lanes[row, at.THIS_SEASON] = amounts @ 0.5 ** (days / 60)
+                own[row, at.REPEATED] = np.log1p(rate)
+                own[row, at.DUE] = days[-1] / (days[-1] + wait + 1e-3)
+        found[:, at.FIRST_LANE : at.FIRST_OWN] = signed_log(GAINS * lanes)
+        return found
+
+    def of_user(self, user, now=None, in_order=False):
+        known = user in self.users
+        taste = self.model.user_factors[self.users.index(user)].astype(float) if known else None
+        return self.signals(self.timelines[user], taste, now or self.newest, in_order)
+
+    def of_visitor(self, items, values):
+        """With a taste that solves the row problem of their distinct items."""
+        rows, recipe, q = [*map(self.items.index, items)], self.recipe, self.factors
+        weights, targets = np.ones(len(q)), np.zeros(len(q))
+        weights[rows], targets[rows] = (
+            Dense._confidence(self, np.abs(values)),
+            np.greater(values, 0),
+        )
+        penalty = recipe.regularization * len(rows) ** recipe.regularization_exponent
+        matrix = (q.T * weights) @ q + penalty * np.eye(recipe.factors)
+        taste = np.linalg.solve(matrix, q.T @ (weights * targets))
+        amounts = zip(rows, map(self.amount, values), strict=True)
+        timeline = [Event(row, amount, self.newest) for row, amount in amounts]
+        return self.signals(timeline, taste, self.newest, self.timed or recipe.ordered)
+
+    def _timelines(self, columns):
+        count, by_user = len(columns["user"]), defaultdict(list)
+        times = columns.get("time", np.arange(count) * self.recipe.ordered)
+        values, weights = (columns.get(name, np.ones(count)) for name in ("value", "weight"))
+        for row in np.argsort(times, kind="stable"):
+            if amount := self.amount(values[row], weights[row]):
+                event = Event(self.items.index(columns["item"][row]), amount, times[row])
+                by_user[columns["user"][row]].append(event)
+        for user, waiting in by_user.items():
+            by_user[user] = []
+            for item in timeline_of(self.model, user):
+                event = next(each for each in waiting if self.items[each.item] == item)
+                assert event.time == waiting[0].time, "an event is out of order"
+                waiting.remove(event)
+                by_user[user].append(event)
+            assert not waiting, "an event is lost"
+        return by_user
+
+    def _by_item(self, amounts, *shape):
+        totals = np.zeros((len(self.items), *shape))
+        for item, amount in amounts:
+            totals[item] += amount
+        return totals
+
+    def _neighbour_sums(self):
+        sums = np.zeros((len(self.items), len(self.items), SUMS))
+        for timeline in self.timelines.values():
+            for place, second in enumerate(timeline):
+                for lag, first in enumerate(timeline[:place][::-1][:REACH], 1):
+                    forwards = 0.5 if first.time == second.time else 1.0
+                    for a, b, ahead in ((first, second, forwards), (second, first, 1 - forwards)):
+                        cell, size = sums[a.item, b.item], a.amount * b.amount * (a.item != b.item)
+                        cell[WITH] += size / np.sqrt(place + 10)
+                        if lag <= NEAR:
+                            cell[NEXT] += size * ahead / lag**3
+                            cell[AFTER] += size * ahead / lag
+                            cell[BEFORE] += size * (1 - ahead) / lag
+        return sums
+
+    def _strongest(self, row):
+        strengths = np.abs(self.sums[row][:, [AFTER, BEFORE, WITH]]).sum(axis=1)
+        room = min(WIDTH, _FOR_EACH_EVENT * sum(each.item == row for each in self.events))
+        return np.argsort(-strengths / np.sqrt(self.sizes + 2))[:room]
+
+    def _habits(self):
+        """[item]: repeats for each user, and days between them. Three usual cases are mixed in."""
+        users, repeats, days = np.zeros((3, len(self.items)))
+        for timeline in self.timelines.values():
+            for item in {each.item for each in timeline if each.amount > 0}:
+                times = np.unique([e.time for e in timeline if e.item == item and e.amount > 0])
+                users[item] += 1
+                repeats[item] += len(times) - 1
+                days[item] += np.minimum(np.diff(times) / DAY, 365).sum()
+        rates = (repeats + 3 * repeats.sum() / users.sum()) / (users + 3)
+        waits = (days + 3 * days.sum() / max(repeats.sum(), 1)) / (repeats + 3)
+        return np.column_stack([rates, waits])
+
+    @staticmethod
+    def _shares(recent, in_order):
+        """[decay, age]: the events of one instant share their places' weights equally."""
+        _, amounts, times = np.array(recent).T
+        weights = DECAYS[:, None] ** np.arange(len(recent))
+        if not in_order:
+            same = times[:, None] == times
+            weights = weights @ (same / same.sum(axis=0))
+        return amounts * weights / weights.sum(axis=1, keepdims=True)
