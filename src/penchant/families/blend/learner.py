@@ -18,8 +18,10 @@ from penchant.kernels.trend import HALF_LIVES, count_new_event, count_trends
 from penchant.model.state import ModelState
 from penchant.online.growing import GrowingArrays
 from penchant.online.learner import Learner, LiveParts
+from penchant.online.saved_arrays import carried_array
 
 _LEAST_ROOM = 64  # neighbours that any item can gain online
+_MOST_RECOUNTED = 200  # events of one user. Past that, a late one leaves the sums slightly off.
 
 
 class BlendLearner(Learner):
@@ -30,7 +32,10 @@ class BlendLearner(Learner):
         frozen, self._live = cast(BlendScorer, start.scorer), live
         self._factors = LeastSquaresLearner(replace(start, scorer=frozen.factors), live)
         timelines, tallies = frozen.timelines, frozen.ingredients.tallies
-        rooms = np.maximum(tallies.neighbours.lengths, _LEAST_ROOM)
+        kept = carried_array(
+            start.carried, "neighbour_rooms", np.int32, live.items.count, 1, neighbours.WIDTH
+        )
+        rooms = np.maximum(tallies.neighbours.lengths, _LEAST_ROOM if kept is None else kept)
         rows = neighbours.with_room(tallies.neighbours, rooms)
         live.users.add(starts=timelines.starts, stops=timelines.stops, limits=timelines.stops)
         live.items.add(starts=rows.starts, lengths=rows.lengths, scales=rows.scales, rooms=rooms)
@@ -72,35 +77,27 @@ class BlendLearner(Learner):
 
     def learn_batch(self, events: Events, boost: float, dated: np.ndarray) -> np.ndarray:
         amounts = amounts_of(self.scorer.recipe, events.values, events.weights)
-        changed, done = events.items, 0
+        touched, done = [events.items], 0
         for index in np.flatnonzero(amounts).tolist():
-            self._count(events, index, amounts[index], dated[index])
+            touched += self._count(events, index, amounts[index], dated[index])
             if self._clock.is_due:
                 self._factors.learn(Events(*(each[done : index + 1] for each in events)), boost)
                 self._age_trends()
-                changed, done = np.arange(self._live.items.count, dtype=np.int32), index + 1
+                touched, done = [np.arange(self._live.items.count, dtype=np.int32)], index + 1
         self._factors.learn(Events(*(each[done:] for each in events)) if done else events, boost)
+        changed = touched[0] if len(touched) == 1 else np.unique(np.concatenate(touched))
         self.scorer.ingredients.refresh(changed, self._live.items["audience"])
         return changed
 
     def drop_user(self, row: int) -> None:
         self._factors.drop_user(row)
         timelines, tallies = self.scorer.timelines, self.scorer.ingredients.tallies
-        bounds, events = np.array([timelines.starts[row], timelines.stops[row]]), timelines.events
-        own = slice(*bounds)
-        if self._clock.runs:
-            count_trends(tallies.trends, events, bounds, self._clock.counted_at, -1.0)
-        by_item = bounds[0] + np.argsort(events.items[own], kind="stable")
-        totals = neighbours.empty_totals(len(tallies.sizes))
-        subtract_user(tallies.neighbours, events, *bounds, by_item, totals)
-        items = np.unique(events.items[own])
-        np.subtract.at(tallies.sizes, events.items[own], np.abs(events.amounts[own]))
-        unused = items[tallies.sizes[items] < 1e-9]
-        tallies.sizes[unused] = tallies.trends[unused] = 0
-        tallies.neighbours.scales[items] = neighbours.scales_of(tallies.sizes[items])
+        items = self._uncount(row)
+        theirs_alone = items[tallies.sizes[items] == 0]
+        tallies.habits[theirs_alone] = tallies.neighbours.lengths[theirs_alone] = 0
         self.scorer.ingredients.refresh(items, self._live.items["audience"])
         for column in timelines.columns.values():
-            column[own] = 0
+            column[timelines.starts[row] : timelines.stops[row]] = 0
 
     def refresh_items(self, rows: np.ndarray) -> None:
         self._factors.refresh_items(rows)
@@ -123,10 +120,14 @@ class BlendLearner(Learner):
         timelines = self.scorer.timelines.packed()
         return replace(
             self.scorer, factors=factors, ingredients=ingredients, timelines=timelines
-        ), carried
+        ), carried | {"neighbour_rooms": self._live.items["rooms"].copy()}
 
-    def _count(self, events: Events, index: int, amount: float, dated: bool) -> None:
-        """Put an event in its user's timeline, and add it to the trends and the neighbours."""
+    def _count(self, events: Events, index: int, amount: float, dated: bool) -> list[np.ndarray]:
+        """Put an event in its user's timeline, and add it to the trends and the neighbours.
+
+        A late event moves those after it, so the user is then counted afresh: forgetting takes out
+        what the timeline adds up to as it stands. Returns the items counted afresh, if any.
+        """
         user, clock, time = events.users[index], self._clock, int(events.times[index])
         timelines = self._with_room_for(user)
         columns, start, stop = timelines.columns, timelines.starts[user], timelines.stops[user]
@@ -135,8 +136,9 @@ class BlendLearner(Learner):
             time = (last or 0) + self.scorer.recipe.ordered
         elif not dated:  # it happens now, and after the user's others
             time = clock.present if last is None else max(clock.present, last + 1)
-        place = stop
+        place, recounted = stop, []
         if last is not None and time < last:
+            recounted = [self._uncount(user)] if stop - start <= _MOST_RECOUNTED else []
             place = start + columns["times"][start:stop].searchsorted(time, side="right")
             for column in columns.values():
                 column[place + 1 : stop + 1] = column[place:stop]
@@ -147,13 +149,33 @@ class BlendLearner(Learner):
         columns["weights"][place], columns["amounts"][place] = events.weights[index], amount
         columns["times"][place], columns["phases"][place] = (
             time,
-            clock.tick(time) if clock.runs else 0,
+            clock.tick(time if dated else clock.present) if clock.runs else 0,
         )
         columns["unseen"][place] = events.unseen[index]
         timelines.stops[user] += 1
         tallies, rooms = self.scorer.ingredients.tallies, self._live.items["rooms"]
         tables = tallies.trends, tallies.sizes, tallies.neighbours, rooms, timelines.events
-        count_new_event(*tables, start, stop + 1, place, clock.counted_at, self._spare)
+        for own in range(start, stop + 1) if recounted else [place]:
+            end = own + 1 if recounted else stop + 1
+            count_new_event(*tables, start, end, own, clock.counted_at, self._spare)
+        return recounted
+
+    def _uncount(self, user: int) -> np.ndarray:
+        """Take the user's events out of the trends and the neighbours. Returns their items."""
+        timelines, tallies = self.scorer.timelines, self.scorer.ingredients.tallies
+        bounds, events = np.array([timelines.starts[user], timelines.stops[user]]), timelines.events
+        own = slice(*bounds)
+        if self._clock.runs:
+            count_trends(tallies.trends, events, bounds, self._clock.counted_at, -1.0)
+        by_item = bounds[0] + np.argsort(events.items[own], kind="stable")
+        totals = neighbours.empty_totals(len(tallies.sizes))
+        subtract_user(tallies.neighbours, events, *bounds, by_item, totals)
+        items = np.unique(events.items[own])
+        np.subtract.at(tallies.sizes, events.items[own], np.abs(events.amounts[own]))
+        unused = items[tallies.sizes[items] < 1e-9]
+        tallies.sizes[unused] = tallies.trends[unused] = 0
+        tallies.neighbours.scales[items] = neighbours.scales_of(tallies.sizes[items])
+        return items
 
     def _with_room_for(self, user: int) -> Timelines:
         """Move a full timeline to the end of the columns, with room to grow."""

@@ -96,13 +96,13 @@ class Timelines:
         return cls(offsets[:-1], offsets[1:], columns)
 
 
-def timelines_of(log: EventLog, recipe: Blend, workers: Workers) -> Timelines:
+def timelines_of(log: EventLog, timed: bool, recipe: Blend, workers: Workers) -> Timelines:
     """The events that teach something, as yet without amounts and phases.
 
     Those of one instant are put in the order of a hash, so that the rows' order teaches nothing.
     """
     times = log.times
-    if times is None or times.min() == times.max():
+    if times is None or not timed:
         times = np.arange(len(log)) if recipe.ordered else np.zeros(len(log), np.int64)
     offsets, order = grouped(log.user_rows, len(log.users), workers)
     user_hashes, item_hashes = _mixed(log.users.hashes() + recipe.seed), log.items.hashes()

@@ -15,6 +15,7 @@ from penchant.families.blend.timelines import amounts_of, timelines_of
 from penchant.families.least_squares.trainer import LeastSquaresTrainer
 from penchant.model.state import ModelState
 from penchant.parallel import Workers
+from penchant.training.trainer import check_start
 from penchant.training.training_set import TrainingSet
 
 
@@ -29,12 +30,15 @@ class BlendTrainer:
         workers: Workers,
         device: str,
     ) -> None:
-        if data.log is not None:
-            timelines = timelines_of(data.log, recipe, workers)
-            timed = data.log.times is not None and bool(np.ptp(data.log.times))
+        check_start(start, recipe, "a Blend")
+        if (log := data.log) is not None:
+            timed = log.times is not None and bool(np.ptp(log.times))
         else:  # a refit, of a model that has kept its events
             before = cast(BlendScorer, cast(ModelState, start).scorer)
-            timelines, timed = before.timelines.packed(), before.clock.runs
+            timed, ids = before.clock.runs, (data.users, data.items)
+            log = before.timelines.packed().as_log(*ids, timed=timed, like_above=None)
+        timelines = timelines_of(log, timed, recipe, workers)
+        del log
         random, columns = np.random.default_rng(recipe.seed), timelines.columns
         cuts, by_time = cut_of(timelines, timed, random)
         # Never from `start`, whose factors have seen what comes after the cut.

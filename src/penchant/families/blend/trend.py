@@ -30,10 +30,10 @@ class Clock:
     def of(cls, times: np.ndarray | None) -> Self:
         if times is None:
             return cls(np.zeros((2, 0)), 1)
-        ordered = np.sort(times)
+        _, present = usual_span(times)
+        ordered = np.sort(np.minimum(times, present))  # or new events would come before the strays
         marks = np.unique(ordered[np.linspace(0, len(times) - 1, _MARKS + 1).astype(np.int64)])
         phases = ordered.searchsorted(marks, side="right") / len(times)
-        _, present = usual_span(times)
         horizon = present - int(ordered[len(times) * 9 // 10 - 1])
         clock = np.array([marks, phases])
         return cls(clock, len(times), present=present, latest=present, horizon=max(horizon, 0))
