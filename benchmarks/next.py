@@ -14,7 +14,7 @@ import numpy as np
 import penchant as pc
 from benchmarks import datasets, next_data
 from penchant.families.blend import groups, trainer
-from penchant.families.blend.mixing import learn_mix
+from penchant.families.blend.mixing import learn_mixes, weights_of
 from penchant.model.frozen import state_of
 
 Judge = Callable[[pc.Model | pc.Baseline], float]
@@ -62,14 +62,14 @@ def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterat
     mixes, usable = [], groups.usable
 
     def learn_all(rehearsal, by_time, random):
-        whole = learn_mix(rehearsal, by_time, random)
+        whole = learn_mixes(rehearsal, by_time, random)
         for name in names:
             kept = ~np.isin(np.arange(groups.SIGNALS), groups.GROUPS[name])
             with patch.object(groups, "usable", lambda kept=kept, **kind: usable(**kind) & kept):
-                mixes.append(learn_mix(rehearsal, by_time, random).weights * kept)
+                mixes.append(weights_of(learn_mixes(rehearsal, by_time, random)) * kept)
         return whole
 
-    with patch.object(trainer, "learn_mix", learn_all):
+    with patch.object(trainer, "learn_mixes", learn_all):
         yield (model := pc.fit(train, recipe, progress=False))
     state = state_of(model)
     for weights in mixes:

@@ -32,7 +32,9 @@ FIRST_COLUMN, FIRST_LANE = DIRECTIONS, DIRECTIONS + COLUMNS
 FIRST_OWN = FIRST_LANE + LANES
 SIGNALS = FIRST_OWN + OWN_SIGNALS
 
-GAINS = np.array([300.0] * TOGETHER + [1, 5, 5, 5], np.float32)  # of each sum, inside its logarithm
+# Of each sum, inside its logarithm. Those of `WITH` differ, so that the mix can bend its curve.
+GAINS = np.ravel([[300, 300, 300, 20], [300, 300, 300, 1500], [300, 300, 300, 150], [1, 5, 5, 5]])
+GAINS = GAINS.astype(np.float32)
 _TOGETHER_GAINS = GAINS * (np.arange(LANES) < TOGETHER)
 _REPEAT_GAINS = GAINS * (np.arange(LANES) >= TOGETHER)
 _DAY = 86_400e6
@@ -74,6 +76,12 @@ class Sketch(NamedTuple):
     latest: np.ndarray  # int64 [line]: the time of the asker's latest event with the item
     own: np.ndarray  # float32 [line, OWN_SIGNALS]
     vector: np.ndarray  # float32 [LANES]
+
+
+@helper
+def _depth(age: int, count: int) -> int:
+    """How many neighbours are read for one of `count` recent events."""
+    return max(DEPTH // (age + 1), 3 * DEPTH // count)
 
 
 @helper
@@ -187,7 +195,7 @@ def _sum_neighbours(
         for lane in range(TOGETHER):
             sketch.vector[lane] = sketch.shares[lane // SUMS, age] * rows.scales[source]
         shares, start = load(sketch.vector, 0, VECTOR), rows.starts[source]
-        for entry in range(start, start + min(rows.lengths[source], DEPTH // (age + 1))):
+        for entry in range(start, start + min(rows.lengths[source], _depth(age, recent))):
             line, count = _line_of(sketch, rows.items[np.uint64(entry)], count)
             added = shares * load_four_times(rows.sums, entry * SUMS)
             store(sketch.sums, line * LANES, load(sketch.sums, line * LANES, VECTOR) + added)
@@ -201,15 +209,25 @@ def _logs(parts: Parts, sketch: Sketch, line: int) -> object:
     return signed_log(gains * load(sketch.sums, line * LANES, VECTOR))
 
 
-@helper
+@kernel
 def _sketch(
-    parts: Parts, askers: Askers, asker: int, repeats: bool, sketch: Sketch
+    parts: Parts, askers: Askers, asker: int, weights: np.ndarray, sketch: Sketch
 ) -> tuple[int, int]:
-    """Returns the number of lines for own items, and of all lines."""
-    recent = share_out(askers, asker, sketch.shares)
-    point(parts, askers, asker, recent, sketch)
-    own = _sum_repeats(parts, askers, asker, sketch) if repeats else 0
+    """Work out the signals that have a weight. Returns the number of own lines, and of all."""
+    recent, own = share_out(askers, asker, sketch.shares), np.int64(0)
+    point(parts, askers, asker, recent * _any(weights[RECENT_TASTE:DIRECTIONS]), sketch)
+    if _any(weights[FIRST_LANE + TOGETHER :]):
+        own = _sum_repeats(parts, askers, asker, sketch)
+    recent *= _any(weights[FIRST_LANE : FIRST_LANE + TOGETHER])
     return own, _sum_neighbours(parts.neighbours, askers, asker, recent, own, sketch)
+
+
+@helper
+def _any(weights: np.ndarray) -> bool:
+    found = False
+    for weight in weights:
+        found |= weight != 0
+    return found
 
 
 @helper
@@ -236,10 +254,8 @@ def build_queries(
     """
     size = offsets[0] = 0
     for asker in range(len(weights)):
-        weight, repeats = weights[asker], False
-        for signal in range(FIRST_LANE + TOGETHER, SIGNALS):
-            repeats |= weight[signal] != 0
-        own, count = _sketch(parts, askers, asker, repeats, sketch)
+        weight = weights[asker]
+        own, count = _sketch(parts, askers, asker, weight, sketch)
         for direction in range(DIRECTIONS):
             vector = vectors[asker, np.int64(direction >= COSINES)]
             for k in range(parts.norm_column):
@@ -259,12 +275,17 @@ def build_queries(
 
 @kernel
 def fill_signals(
-    parts: Parts, askers: Askers, candidates: np.ndarray, sketch: Sketch, signals: np.ndarray
+    parts: Parts,
+    askers: Askers,
+    candidates: np.ndarray,
+    wanted: np.ndarray,
+    sketch: Sketch,
+    signals: np.ndarray,
 ) -> None:
-    """Every signal of each asker's candidates, as [asker, candidate, signal], which is zero."""
+    """Fill in the `wanted` signals of the candidates. `signals` is [asker, candidate, signal]."""
     width = len(parts.spectrum)
     for asker in range(len(candidates)):
-        own, count = _sketch(parts, askers, asker, True, sketch)
+        own, count = _sketch(parts, askers, asker, wanted, sketch)
         for place in range(candidates.shape[1]):
             item, found = candidates[asker, place], signals[asker, place]
             row, line = parts.item_rows[item], sketch.places[item]
@@ -277,7 +298,7 @@ def fill_signals(
                 found[direction] = product / (row[parts.norm_column] if direction >= COSINES else 1)
             for column in range(COLUMNS):
                 found[FIRST_COLUMN + column] = row[parts.norm_column + 1 + column]
-            if line:
+            if line:  # the others stay zero
                 store(found, FIRST_LANE, _logs(parts, sketch, line))
             for signal in range(OWN_SIGNALS if 0 < line <= own else 0):
                 found[FIRST_OWN + signal] = sketch.own[line, signal]
@@ -289,6 +310,6 @@ def fill_signals(
 def find_sums(rows: NeighbourRows, sources: np.ndarray, item: int, found: np.ndarray) -> None:
     """The item's entry in the row of each recent event, the latest first. `found` is zero."""
     for age in range(len(sources)):
-        entry = find_entry(rows, sources[age], item, DEPTH // (age + 1))
+        entry = find_entry(rows, sources[age], item, _depth(age, len(sources)))
         for column in range(SUMS if entry >= 0 else 0):
             found[age, column] = rows.sums[entry, column]

@@ -15,12 +15,12 @@ _LATER_EVENTS = 1000  # of one user
 
 
 def cut_of(
-    timelines: Timelines, timed: bool, random: np.random.Generator
+    timelines: Timelines, timed: bool, ordered: bool, random: np.random.Generator
 ) -> tuple[np.ndarray, bool]:
     """Where each user's events stop being learned from, and whether that is a cut by time.
 
-    It leaves out the last tenth by time. Failing that, it leaves out some users' last event,
-    which is a random one where the events have no order.
+    It leaves out the last tenth by time. Failing that, it leaves out some users' last event, or
+    where events have no order, a random tenth of theirs.
     """
     times = timelines.columns["times"]
     if timed:
@@ -30,7 +30,8 @@ def cut_of(
                 counts = key_counts(timelines.owners()[early], len(timelines.starts))
                 return timelines.starts + counts, True
     stops = timelines.stops.copy()
-    stops[random.permutation(np.flatnonzero(timelines.lengths > 1))[:_USERS]] -= 1
+    users = random.permutation(np.flatnonzero(timelines.lengths > 1))[:_USERS]
+    stops[users] -= 1 if timed or ordered else -(-timelines.lengths[users] // 10)
     return stops, False
 
 

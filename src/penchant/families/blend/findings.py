@@ -4,58 +4,33 @@ import numpy as np
 
 from penchant.families.blend import groups
 from penchant.families.blend.groups import NEXT_VISIT
-from penchant.families.blend.mixing import Mix, constant
-from penchant.families.blend.rehearsal import Batch, Rehearsal
-from penchant.kernels.signals import SIGNALS
-from penchant.metrics.lists import list_metrics
+from penchant.families.blend.mixing import Mix
+from penchant.families.blend.rehearsal import JUDGED, Rehearsal
 
-_K = 10
 _LEAST_CASES = 20
 _LEAST_SHARE = 0.05
+_TOO_FEW = "There are too few events to learn a mix, so the blend relies on what is popular."
 
 
-def findings_of(rehearsal: Rehearsal, mix: Mix, by_time: bool) -> list[str]:
-    timed, sentences = rehearsal.ingredients.tallies.clock.runs, []
-    tested_on = "the last tenth of the events" if by_time else "one event held out for each user"
-    for repeats, batches in mix.lists.items():
-        if sum(len(batch.weights) for batch in batches) < _LEAST_CASES:
+def findings_of(rehearsal: Rehearsal, mixes: list[Mix], by_time: bool) -> list[str]:
+    """`mixes` are for lists of unseen items and then, if users repeat, for those that may too."""
+    tested_on = "the last tenth of the events" if by_time else "events held out for the purpose"
+    sentences = []
+    for repeats, mix in enumerate(mixes):
+        own = rehearsal.ndcg(mix.futures, mix.weights[NEXT_VISIT])
+        if len(own) < _LEAST_CASES:
             continue
-        rules = {"best sellers": _rule(groups.POPULAR)}
-        if timed:
-            trends = range(groups.FASTEST_TREND, groups.FASTEST_TREND + 2)
-            rules |= {"trending" + " " * index: _rule(each) for index, each in enumerate(trends)}
-        if repeats:
-            rules["buy again"] = _rule(groups.TIMES_BOUGHT)
-        scores = {name: _ndcg(rehearsal, batches, weights) for name, weights in rules.items()}
-        best = max(scores, key=scores.__getitem__)
-        own = _ndcg(rehearsal, batches, mix.weights[NEXT_VISIT, int(repeats)])
+        rules = [("best sellers", groups.POPULAR)]
+        rules += [("trending", each) for each in groups.TRENDING if rehearsal.timed]
+        rules += [("buy again", groups.TIMES_BOUGHT)] * repeats
+        scores = [rehearsal.ndcg(mix.futures, groups.alone(each)).mean() for _, each in rules]
+        kind = "Where seen items may be listed" if repeats else "For items new to a user"
         sentences += [
-            f"{'Where seen items may be listed' if repeats else 'For items new to a user'}, the "
-            f"blend relies on {_reliance(mix.lifts[repeats])}.",
-            f"On {tested_on}, which set that mix, its NDCG@{_K} is {own:.3f}. "
-            f"The best simple rule, {best.strip()}, gets {scores[best]:.3f}.",
+            f"{kind}, the blend relies on {_reliance(mix.lifts)}.",
+            f"On {tested_on}, which set that mix, its NDCG@{JUDGED} is {own.mean():.3f}. "
+            f"The best simple rule, {rules[np.argmax(scores)][0]}, gets {max(scores):.3f}.",
         ]
-    return sentences or [
-        "There are too few events to learn a mix, so the blend relies on what is popular."
-    ]
-
-
-def _rule(signal: int) -> np.ndarray:
-    weights = np.zeros(SIGNALS)
-    weights[groups.POPULAR] = 1e-4  # breaks ties
-    weights[signal] = 1
-    return constant(weights)
-
-
-def _ndcg(rehearsal: Rehearsal, batches: list[Batch], weights: np.ndarray) -> float:
-    def gains(batch: Batch) -> np.ndarray:
-        top = rehearsal.top(batch, weights, _K)
-        lines, places = np.nonzero(batch.hits(top))
-        ranks = np.zeros(len(batch.answers), np.int64)
-        ranks[batch.answers.searchsorted(lines << 32 | top[lines, places])] = places + 1
-        return list_metrics(batch.answers >> 32, ranks, _K)["ndcg"]
-
-    return float(np.concatenate(rehearsal.workers.map(gains, batches)).mean())
+    return sentences or [_TOO_FEW]
 
 
 def _reliance(lifts: np.ndarray) -> str:

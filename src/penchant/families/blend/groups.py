@@ -1,5 +1,7 @@
 """The signals by group, and the weights that they have before anything is learned."""
 
+import math
+
 import numpy as np
 
 from penchant.kernels import signals as at
@@ -8,12 +10,17 @@ from penchant.kernels.signals import SIGNALS
 from penchant.kernels.trend import TRENDS
 
 NEXT_VISIT, WITHIN_A_VISIT = 0, 1  # the moments
-CONTEXTS = 3  # each weight has a part for 1, for log(events), and for having no events
+# A weight is a constant plus a slope in log(events). Users with no events have their own.
+CONSTANT, SLOPE, COLD = range(3)
+CONTEXTS = 3
 
-POPULAR, FASTEST_TREND = at.FIRST_COLUMN, at.FIRST_COLUMN + 1
+POPULAR = at.FIRST_COLUMN
+TRENDING = POPULAR + 1, POPULAR + 2  # the two that make good rules by themselves
 TIMES_BOUGHT = at.FIRST_LANE + at.COUNT
 _COLUMNS = np.arange(at.FIRST_COLUMN, at.FIRST_LANE).reshape(2, 1 + TRENDS)
 _TOGETHER = at.FIRST_LANE + np.arange(at.TOGETHER).reshape(-1, SUMS)
+
+_CONTEXTS = np.array([[0, 0, 1], *([1, math.log(n), 0] for n in range(1, at.REMEMBERED + 1))])
 
 GROUPS = {
     "popular": _COLUMNS[:, 0],
@@ -41,21 +48,30 @@ def usable(*, timed: bool, ordered: bool, repeats: bool) -> np.ndarray:
         found[[*GROUPS["trending"], *by_time, at.FIRST_OWN + at.DUE]] = False
     if not timed and not ordered:  # every decay then gives the plain mean, and one will do
         found[[*range(at.COSINES, at.DIRECTIONS - 1), at.FIRST_LANE + at.LATELY]] = False
-        found[_TOGETHER.ravel()] = _TOGETHER.ravel() == _TOGETHER[-1, WITH]
+        found[_TOGETHER[:, :WITH]] = False
     found[GROUPS["repeat"]] &= repeats
     return found
 
 
 def built_in(strength: float) -> np.ndarray:
-    """Weights that rank by popularity at strength 0, and by a usual mix at 1."""
+    """[context, signal] weights that rank by popularity at strength 0, and by a usual mix at 1."""
     weights = np.zeros(SIGNALS)
     weights[[at.TASTE, at.DIRECTIONS - 1, at.COSINES + 1]] = 0.3, 1, 2
     weights[_TOGETHER[1:, 1:]] = 0.3
-    weights[[POPULAR, FASTEST_TREND, FASTEST_TREND + 1]] = -0.5, 0.2, 0.3
+    weights[[POPULAR, *TRENDING]] = -0.5, 0.2, 0.3
     weights[[TIMES_BOUGHT, at.FIRST_LANE + at.THIS_SEASON]] = 0.5
     weights *= strength
     weights[POPULAR] += 1
     weights[at.FIRST_OWN + at.DISLIKED] = -4
+    return np.array([weights, np.zeros(SIGNALS), weights])
+
+
+def alone(signal: int) -> np.ndarray:
+    """[context, signal] weights that rank by one signal, and where it is silent by popularity."""
+    weights = np.zeros((CONTEXTS, SIGNALS))
+    weights[COLD, POPULAR] = 1 if signal == at.TASTE else 1e-4
+    weights[CONSTANT, POPULAR] = 0 if signal == at.TASTE else 1e-4
+    weights[[CONSTANT, COLD], signal] = 1
     return weights
 
 
@@ -68,12 +84,7 @@ def spreads() -> np.ndarray:
 
 def contexts_of(lengths: np.ndarray) -> np.ndarray:
     """[asker, CONTEXTS], from the number of events of each."""
-    contexts = np.ones((len(lengths), CONTEXTS))
-    contexts[:, 1], contexts[:, 2] = (
-        np.log(np.minimum(np.maximum(lengths, 1), at.REMEMBERED)),
-        lengths == 0,
-    )
-    return contexts
+    return _CONTEXTS.take(lengths, axis=0, mode="clip")
 
 
 def weights_for(contexts: np.ndarray, weights: np.ndarray) -> np.ndarray:

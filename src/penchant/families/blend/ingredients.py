@@ -27,11 +27,14 @@ from penchant.parallel import Workers
 from penchant.tables.dates import MICROSECONDS_A_DAY
 
 _SMALLEST_NORM = 1e-15  # of an item's factors: a cosine is divided by it
-_MOST_LINES = signals.REMEMBERED + sum(
-    min(neighbours.WIDTH, signals.DEPTH // (age + 1)) for age in range(RECENT)
+_MOST_LINES = (
+    signals.REMEMBERED
+    + 3 * signals.DEPTH
+    + sum(min(neighbours.WIDTH, signals.DEPTH // (age + 1)) for age in range(RECENT))
 )
 _SHARED_PASS = 16  # queries ranked together
 _LARGEST = 1e24
+_ALL = np.ones(SIGNALS)
 
 
 @dataclass(eq=False)
@@ -163,11 +166,15 @@ class Ingredients:
         sparse = offsets[:-1], offsets[1:], items[: offsets[-1]], amounts[: offsets[-1]]
         return Queries(vectors.reshape(count, 2 * self.columns), np.zeros(count), sparse)
 
-    def signals(self, askers: Askers, candidates: np.ndarray) -> np.ndarray:
-        """Every signal of each asker's candidates, as float32 [asker, candidate, signal]."""
+    def signals(
+        self, askers: Askers, candidates: np.ndarray, wanted: np.ndarray = _ALL
+    ) -> np.ndarray:
+        """The signals of each asker's candidates, as float32 [asker, candidate, signal]."""
         found = np.zeros((*candidates.shape, SIGNALS), np.float32)
         with self._scratch() as (sketch, _):
-            signals.fill_signals(self.parts, askers, candidates, sketch, found)
+            signals.fill_signals(
+                self.parts, askers, candidates, wanted.astype(np.float32), sketch, found
+            )
         return found
 
     def recent_events(self, askers: Askers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.families.blend import groups
-from penchant.families.blend.cases import Later
-from penchant.families.blend.groups import CONTEXTS, NEXT_VISIT, WITHIN_A_VISIT
+from penchant.families.blend.cases import Cases, Later
+from penchant.families.blend.groups import CONTEXTS
 from penchant.families.blend.logit import Choices, fitted
 from penchant.families.blend.rehearsal import Batch, Rehearsal
-from penchant.kernels.signals import FIRST_OWN, OWN, SIGNALS
+from penchant.kernels.signals import FIRST_OWN, OWN, SIGNALS, TASTE
 
 LIKELIEST, DRAWN = 100, 100  # candidates of a case
 SHARPENED = 100  # places of the list that the second fit looks at
-SHARPENING_RIDGE = 10.0
-RIDGE = 1.0
 _FEW = 50  # cases within a visit: with fewer, any event with another before it stands in
 _TIMID = 0.1  # of the usual mix, in the built-in weights
 _NEVER = -8.0  # the weight of being an own item, where nobody repeats one
@@ -22,53 +20,72 @@ _NOTHING = -np.inf  # the logarithm of no items
 
 
 class Mix(NamedTuple):
-    weights: np.ndarray  # float64 [moment, may repeat, context, signal]
-    lists: dict[bool, list[Batch]]  # by `may repeat`: the cases that a list is judged on
-    lifts: dict[bool, np.ndarray]  # likewise: what each signal adds to an answer's score
+    """What was learned for one kind of list."""
+
+    weights: np.ndarray  # float64 [moment, context, signal]
+    futures: list[Batch]  # the cases that a list is judged on
+    lifts: np.ndarray  # what each signal adds to an answer's score
 
 
-def learn_mix(rehearsal: Rehearsal, by_time: bool, random: np.random.Generator) -> Mix:
-    """`by_time` says that the cut is one moment, and not each user's last event."""
-    recipe, timelines, timed = (
-        rehearsal.recipe,
-        rehearsal.timelines,
-        rehearsal.ingredients.tallies.clock.runs,
-    )
-    later = Later.of(timelines, rehearsal.cuts, recipe.visit_minutes * 60e6, random)
-    known = np.isin(timelines.events.items[later.positions], rehearsal.known_items)
-    mix = Mix(np.zeros((2, 2, CONTEXTS, SIGNALS)), {}, {})
-    for repeats in (False, True):
-        if repeats and not later.repeats.any():
-            mix.weights[:, 1] = mix.weights[:, 0]
-            mix.weights[:, 1, 0, FIRST_OWN + OWN] = _NEVER
-            break
-        own_items = repeats or bool(timelines.columns["unseen"].any())
-        usable = groups.usable(timed=timed, ordered=recipe.ordered, repeats=own_items)
-        listable, start = repeats | ~later.repeats, constant(groups.built_in(1) * usable)
-        wanted = known & listable & (later.positions > timelines.starts[later.users])
-        if by_time and np.count_nonzero(wanted & (later.positions > later.visit_starts)) >= _FEW:
-            wanted &= later.positions > later.visit_starts
-        moments = {WITHIN_A_VISIT: wanted, **({NEXT_VISIT: known & listable} if by_time else {})}
-        for moment, wanted in moments.items():
-            within = moment == WITHIN_A_VISIT
-            cases = later.next_events(wanted, within, random)
-            in_order = within and (timed or recipe.ordered)
-            batches = rehearsal.batches(cases, in_order=in_order, exclude_seen=not repeats)
-            start, choices = _first_fit(rehearsal, batches, usable, start, random)
-            mix.weights[moment if by_time else slice(None), int(repeats)] = start
-        if by_time:
-            futures = later.whole_futures(listable, rehearsal.ingredients.tallies.clock.present)
-            batches = rehearsal.batches(futures, in_order=False, exclude_seen=not repeats)
-            start = mix.weights[NEXT_VISIT, int(repeats)] = _sharpened(
-                rehearsal, batches, usable, start
-            )
-        mix.lists[repeats], mix.lifts[repeats] = batches, _lifts(choices, start)
-    return mix
+def learn_mixes(rehearsal: Rehearsal, by_time: bool, random: np.random.Generator) -> list[Mix]:
+    """The mix for lists of unseen items and then, if any user repeats one, for lists that may.
+
+    `by_time` says that the cut is one moment, and not a place of each user's own.
+    """
+    visit = rehearsal.recipe.visit_minutes * 60e6
+    later = Later.of(rehearsal.timelines, rehearsal.cuts, visit, random)
+    kinds = [False, True] if later.repeats.any() else [False]
+    return [_learn_mix(rehearsal, later, repeats, by_time, random) for repeats in kinds]
 
 
-def constant(weights: np.ndarray) -> np.ndarray:
-    """These weights of the signals, in every context."""
-    return np.vstack([weights, np.zeros((CONTEXTS - 1, SIGNALS))])
+def weights_of(mixes: list[Mix]) -> np.ndarray:
+    """[moment, may repeat, context, signal]."""
+    weights = np.stack([mixes[0].weights, mixes[-1].weights], axis=1)
+    if len(mixes) == 1:
+        weights[:, 1, groups.CONSTANT, FIRST_OWN + OWN] = _NEVER
+    return weights
+
+
+def _learn_mix(
+    rehearsal: Rehearsal, later: Later, repeats: bool, by_time: bool, random: np.random.Generator
+) -> Mix:
+    timelines, has_order = rehearsal.timelines, rehearsal.timed or rehearsal.recipe.ordered
+    own_items = repeats or bool(timelines.columns["unseen"].any())
+    usable = groups.usable(timed=rehearsal.timed, ordered=has_order, repeats=own_items)
+    listable = repeats | ~later.repeats
+    known = listable & np.isin(timelines.events.items[later.positions], rehearsal.known_items)
+
+    def batches_of(cases: Cases, *, in_order: bool = False) -> list[Batch]:
+        return rehearsal.batches(cases, in_order=in_order, exclude_seen=not repeats)
+
+    followers = known & (later.positions > later.visit_starts)
+    if not by_time or np.count_nonzero(followers) < _FEW:
+        followers = known & (later.positions > timelines.starts[later.users])
+    batches = batches_of(later.next_events(followers, True, random), in_order=has_order)
+    within, choices = _first_fit(rehearsal, batches, usable, groups.built_in(1) * usable, random)
+    next_visit = within
+    if by_time:
+        batches = batches_of(later.next_events(known, False, random))
+        next_visit, choices = _first_fit(rehearsal, batches, usable, within, random)
+    futures = batches_of(later.whole_futures(listable, rehearsal.ingredients.tallies.clock.present))
+    next_visit = _sharpened(rehearsal, futures, usable, next_visit)
+    if not has_order and not repeats and _taste_will_do(rehearsal, futures, next_visit):
+        next_visit = groups.alone(TASTE)
+    moments = [next_visit, within if by_time else next_visit]
+    return Mix(np.array(moments), futures, _lifts(choices, next_visit))
+
+
+def _taste_will_do(rehearsal: Rehearsal, futures: list[Batch], weights: np.ndarray) -> bool:
+    """Whether the factors alone clearly beat popularity, and the mix does not clearly beat them.
+
+    With no order to go on, the other signals may add nothing but the noise of their weights.
+    """
+    rivals = groups.alone(groups.POPULAR), groups.alone(TASTE), weights
+    leads = np.diff([rehearsal.ndcg(futures, each) for each in rivals], axis=0)
+    if leads.shape[1] < _FEW:
+        return False
+    clear = leads.mean(axis=1) > 2 * leads.std(axis=1) / leads.shape[1] ** 0.5
+    return bool(clear[0] and not clear[1])
 
 
 def _first_fit(
@@ -79,7 +96,7 @@ def _first_fit(
     random: np.random.Generator,
 ) -> tuple[np.ndarray, list[Choices]]:
     """Each case's answer against the likeliest items, and a sample that stands for the rest."""
-    usual, items = constant(groups.built_in(1) * usable), rehearsal.known_items
+    usual, items = groups.built_in(1) * usable, rehearsal.known_items
     samples = [random.choice(items, (len(batch.weights), DRAWN)) for batch in batches]
 
     def choices_of(index: int) -> Choices:
@@ -92,13 +109,12 @@ def _first_fit(
         counts[:, 1:][(candidates[:, 1:] < 0) | batch.hits(candidates[:, 1:])] = _NOTHING
         chosen = np.zeros_like(counts)
         chosen[:, 0] = batch.weights
-        signals = rehearsal.ingredients.signals(batch.askers, np.maximum(candidates, 0))
+        signals = rehearsal.ingredients.signals(batch.askers, np.maximum(candidates, 0), usable)
         return Choices(batch.contexts, signals, counts, chosen)
 
     choices = rehearsal.workers.map(choices_of, range(len(batches)))
-    centre, free = constant(groups.built_in(_TIMID) * usable), np.tile(usable, (CONTEXTS, 1))
-    penalty = RIDGE * _penalty(batches)
-    return fitted(choices, centre, free, penalty, rehearsal.workers, start), choices
+    centre, free = groups.built_in(_TIMID) * usable, np.tile(usable, (CONTEXTS, 1))
+    return fitted(choices, centre, free, _penalty(batches), rehearsal.workers, start), choices
 
 
 def _sharpened(
@@ -109,18 +125,22 @@ def _sharpened(
     def choices_of(batch: Batch) -> Choices:
         top = rehearsal.top(batch, weights, SHARPENED)
         chosen = batch.hits(top) / np.minimum(batch.answer_counts, 10)[:, None]
-        signals = rehearsal.ingredients.signals(batch.askers, np.maximum(top, 0))
+        signals = rehearsal.ingredients.signals(batch.askers, np.maximum(top, 0), usable)
         counts = np.where(top < 0, np.float32(-1e4), np.float32(0))
         return Choices(batch.contexts, signals, counts, chosen.astype(np.float32))
 
     choices, free = rehearsal.workers.map(choices_of, batches), np.tile(usable, (CONTEXTS, 1))
-    return fitted(choices, weights, free, SHARPENING_RIDGE * _penalty(batches), rehearsal.workers)
+    # Scaled so that the weights add up to as many answers as they are worth as evidence.
+    sums = [(each.chosen.sum(), np.square(each.chosen).sum()) for each in choices]
+    total, squares = np.sum([(0, 1e-9), *sums], axis=0)
+    choices = [each._replace(chosen=each.chosen * np.float32(total / squares)) for each in choices]
+    return fitted(choices, weights, free, _penalty(batches), rehearsal.workers)
 
 
 def _penalty(batches: list[Batch]) -> np.ndarray:
     """On the weights of a history of the usual length, on their slope, and on the cold user's."""
-    logs = np.concatenate([[0], *(batch.contexts[:, 1] for batch in batches)])
-    measures = np.array([[1, logs.mean(), 0], [0, 3, 0], [0, 0, 1]])
+    logs = np.concatenate([[0], *(batch.contexts[:, groups.SLOPE] for batch in batches)])
+    measures = np.array([[1, logs.mean(), 0], [0, 3, 0], [0, 0, 2]])
     return np.kron(measures.T @ measures, np.diag(groups.spreads() ** -2))
 
 

@@ -19,11 +19,13 @@ from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.dense import eigenbasis, rotate
 from penchant.kernels.problems import TIGHT
 from penchant.kernels.signals import REMEMBERED, Askers
+from penchant.metrics.lists import list_metrics
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen, nothing_seen
 from penchant.parallel import Workers, spans
 from penchant.training.epochs import run_epochs
 from penchant.training.training_set import TrainingSet, training_set
 
+JUDGED = 10  # places of a list
 _BATCH = 48  # cases whose signals fit in a core's cache
 _FOLD_IN = TIGHT._replace(steps=4)
 
@@ -68,12 +70,12 @@ class Rehearsal:
         device: str,
     ) -> None:
         """Nothing past `cuts` reaches the parts. Of `data`, only the ids and meanings are used."""
-        self.timelines, self.cuts, self.workers = timelines, cuts, workers
+        self.timelines, self.cuts, self.timed, self.workers = timelines, cuts, timed, workers
         self._items, self._has_times = data.items, data.newest is not None
         self._like_above = data.meanings.like_above
         early = replace(timelines, stops=cuts).packed()
-        self.data = self._pairs_of(early, data.users, recipe)
-        trainer = LeastSquaresTrainer(self.data, recipe, None, workers, device)
+        before = self._pairs_of(early, data.users, recipe)
+        trainer = LeastSquaresTrainer(before, recipe, None, workers, device)
         run_epochs(trainer, max(recipe.epochs * 3 // 5, 1), progress=False)
         self.factors = on_own_axes(trainer.scorer(copy=False), workers)
         self.recipe = recipe = cast(Blend, self.factors.recipe)
@@ -81,7 +83,7 @@ class Rehearsal:
             recipe, early.columns["values"], early.columns["weights"]
         )
         tallies = Tallies.of(early, len(data.items), timed, workers)
-        audience = self.data.item_table.audience
+        audience = before.item_table.audience
         self.ingredients = Ingredients.of(
             tallies, self.factors.item_vectors, recipe.factors, audience
         )
@@ -124,6 +126,18 @@ class Rehearsal:
         queries = self.ingredients.queries(batch.askers, weights_for(batch.contexts, weights))
         n = min(n, len(self.known_items))
         return self.ingredients.top(self._ranker, queries, n, batch.seen, NO_ROWS)[0]
+
+    def ndcg(self, batches: list[Batch], weights: np.ndarray) -> np.ndarray:
+        """Each case's NDCG under these weights."""
+
+        def gains(batch: Batch) -> np.ndarray:
+            top = self.top(batch, weights, JUDGED)
+            lines, places = np.nonzero(batch.hits(top))
+            ranks = np.zeros(len(batch.answers), np.int64)
+            ranks[batch.answers.searchsorted(lines << 32 | top[lines, places])] = places + 1
+            return list_metrics(batch.answers >> 32, ranks, JUDGED)["ndcg"]
+
+        return np.concatenate([np.empty(0), *self.workers.map(gains, batches)])
 
     def _pairs_of(self, timelines: Timelines, users: IdIndex, recipe: Blend) -> TrainingSet:
         log = timelines.as_log(

@@ -7,12 +7,13 @@ import numpy as np
 from penchant.families.blend.cases import cut_of
 from penchant.families.blend.findings import findings_of
 from penchant.families.blend.ingredients import Ingredients, Tallies
-from penchant.families.blend.mixing import learn_mix
+from penchant.families.blend.mixing import learn_mixes, weights_of
 from penchant.families.blend.recipe import Blend
 from penchant.families.blend.rehearsal import Rehearsal, on_own_axes
 from penchant.families.blend.scorer import BlendScorer
 from penchant.families.blend.timelines import amounts_of, timelines_of
 from penchant.families.least_squares.trainer import LeastSquaresTrainer
+from penchant.families.least_squares.weights import resolved_for
 from penchant.model.state import ModelState
 from penchant.parallel import Workers
 from penchant.training.trainer import check_start
@@ -40,16 +41,15 @@ class BlendTrainer:
         timelines = timelines_of(log, timed, recipe, workers)
         del log
         random, columns = np.random.default_rng(recipe.seed), timelines.columns
-        cuts, by_time = cut_of(timelines, timed, random)
+        cuts, by_time = cut_of(timelines, timed, recipe.ordered, random)
         # Never from `start`, whose factors have seen what comes after the cut.
         rehearsal = Rehearsal(data, recipe, timelines, cuts, timed, workers, device)
-        recipe = rehearsal.recipe
+        recipe = cast(Blend, resolved_for(recipe, data.history.pairs, len(data.items)))
         columns["amounts"] = amounts_of(recipe, columns["values"], columns["weights"])
         self._tallies = Tallies.of(timelines, len(data.items), timed, workers)
-        mix = learn_mix(rehearsal, by_time, random)
-        self._kept = timelines, mix.weights, findings_of(rehearsal, mix, by_time)
-        start = start or rehearsal.data.state(rehearsal.factors, [])
-        del rehearsal, mix
+        mixes = learn_mixes(rehearsal, by_time, random)
+        self._kept = timelines, weights_of(mixes), findings_of(rehearsal, mixes, by_time)
+        del rehearsal, mixes
         self._factors = LeastSquaresTrainer(data, recipe, start, workers, device)
         self._audience, self._workers = data.item_table.audience, workers
         self.divergence_remedy = self._factors.divergence_remedy
