@@ -2,12 +2,15 @@
 
 Nothing in it is real. Each customer favours one department, sometimes two, and buys a little from
 the rest, so a good model's lists are easy to judge by eye. Customer 1001 drinks tea.
+
+visits.csv is another history of the same shop, in which order and time matter: see `Visits`.
 """
 
 import csv
 import random
 import sys
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 DEPARTMENTS = {
@@ -52,6 +55,25 @@ PRODUCTS = {
     f"{code}-{place:02}": name.strip()
     for code, names in DEPARTMENTS.items()
     for place, name in enumerate(names.split(","), 1)
+}
+
+# A set is often bought in one visit, and sequels in one visit after another.
+SETS = """TEA-07 TEA-14 TEA-15, TEA-03 TEA-05 TEA-09, COF-10 COF-06 COF-13, COF-01 COF-02 COF-05,
+    BAK-01 BAK-03 BAK-02, BAK-06 BAK-07 BAK-17, GAR-01 GAR-11 GAR-04, GAR-07 GAR-02 GAR-06,
+    CAM-01 CAM-13 CAM-02, CAM-04 CAM-16 CAM-20, BIK-01 BIK-07 BIK-04, BIK-02 BIK-06 BIK-03,
+    ART-02 ART-13 ART-03, ART-01 ART-04 ART-12, DOG-02 DOG-06 DOG-18, DOG-04 DOG-09 DOG-01"""
+SEQUELS = """TEA-03 TEA-16 TEA-20, COF-20 COF-14 COF-07 COF-17, BAK-02 BAK-09 BAK-14,
+    GAR-11 GAR-08 GAR-12, CAM-02 CAM-06 CAM-10 CAM-15, BIK-03 BIK-14 BIK-17,
+    ART-03 ART-05 ART-07 ART-20, DOG-05 DOG-19 DOG-20"""
+LASTS_DAYS = {  # what is used up, and how soon
+    **{"TEA-01": 14, "TEA-02": 21, "TEA-04": 10, "COF-01": 10, "COF-04": 14, "COF-06": 30},
+    **{"BAK-01": 10, "BAK-03": 30, "GAR-04": 21, "GAR-12": 30, "CAM-05": 45, "BIK-01": 30},
+    **{"BIK-05": 45, "ART-01": 21, "ART-13": 30, "DOG-01": 14, "DOG-04": 21},
+}
+SEASONS = {  # the day of the year on which everyone wants these most
+    280: ["GAR-14", "GAR-07", "CAM-14"],
+    315: ["BIK-02", "GAR-17", "DOG-14"],
+    360: ["BAK-13", "TEA-12", "BAK-15", "DOG-19", "ART-19"],
 }
 
 
@@ -112,6 +134,61 @@ class Shop:
             yield customer, age_group, home
 
 
+class Visits(Shop):
+    """The last four months of the year, visit by visit, with views, carts and purchases.
+
+    Some products are bought together, and some a visit after another. Those that are used up are
+    bought again, each at its own interval. A few are wanted by everyone for a season.
+    """
+
+    FIRST_DAY = 244
+    FUNNELS = (["view"], ["view"], ["view", "cart"], ["view", "cart", "buy"], ["buy"], ["buy"])
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.sets = {sku: each.split() for each in SETS.split(",") for sku in each.split()}
+        self.sequels = dict(pair for each in SEQUELS.split(",") for pair in pairwise(each.split()))
+
+    def rows(self):
+        for customer in CUSTOMERS[:400]:
+            bought: dict[str, int] = {}  # the day of each product's last purchase
+            day, basket = self.FIRST_DAY + self.pick(range(40)), []
+            while day < DAYS:
+                moment = OPENING + timedelta(days=day, minutes=self.pick(range(480, 1320)))
+                wanted, basket = self.wanted(customer, day, bought, basket), []
+                for sku, kinds in wanted.items():
+                    for kind in kinds:
+                        moment += timedelta(seconds=self.pick(range(20, 120)))
+                        yield customer, sku, kind, moment
+                    if "buy" in kinds:
+                        bought[sku] = day
+                        basket.append(sku)
+                day += self.pick(range(5, 30))
+
+    def wanted(self, customer: int, day: int, bought: dict[str, int], last_basket: list[str]):
+        """One visit's products in order, each with what the customer does about it."""
+        steps = {
+            sku: ["buy"]
+            for sku, last in bought.items()
+            if day - last >= LASTS_DAYS.get(sku, DAYS) and self.chance() < 0.8
+        }
+        finds = [self.sequels.get(sku) for sku in last_basket if self.chance() < 0.7]
+        for peak, skus in SEASONS.items():
+            if self.chance() < 0.7 - abs(day - peak) / 30:
+                finds.append(self.pick(skus))
+        finds.append(self.product(customer, 0.25))
+        if not bought:
+            staples = [sku for sku in LASTS_DAYS if sku[:3] in self.tastes[customer]]
+            steps[self.pick(staples)] = ["buy"]
+        for found in filter(None, finds):
+            kinds = self.pick(self.FUNNELS)
+            with_it = [sku for sku in self.sets.get(found, []) if self.chance() < 0.7]
+            for sku in (found, *with_it):
+                if sku not in bought:
+                    steps.setdefault(sku, kinds if sku == found else kinds[-1:])
+        return steps
+
+
 def write_shop(folder: Path) -> None:
     def write(name, header, rows):
         with (folder / name).open("w", newline="", encoding="utf-8") as file:
@@ -123,6 +200,7 @@ def write_shop(folder: Path) -> None:
         ("orders.csv", "quantity", shop.orders()),
         ("ratings.csv", "rating", shop.ratings()),
         ("events.csv", "type", shop.events()),
+        ("visits.csv", "type", Visits(seed=2).rows()),
     ):
         write(name, ["customer_id", "sku", third, "timestamp"], sorted(rows, key=lambda r: r[3]))
     write("customers.csv", ["customer_id", "age_group", "home"], shop.customers())
