@@ -4,9 +4,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from penchant.cli.model_options import ModelFile, check_item, item_name, load_model
+from penchant.cli.model_options import (
+    AsIfSeenListed,
+    ModelFile,
+    Recent,
+    Time,
+    check_item,
+    item_name,
+    load_model,
+    note_unused_occasion,
+)
 from penchant.cli.output import Output
 from penchant.cli.terminal import note, printable
+from penchant.model.recipe import traits_of
 
 
 def explain(
@@ -17,12 +27,19 @@ def explain(
     n: Annotated[
         int, Option("-n", metavar="N", min=1, help="Past items to show; the rest share a row.")
     ] = 10,
+    recent: Recent = None,
+    include_seen: AsIfSeenListed = False,
+    time: Time = None,
 ) -> None:
-    """Show how a user's past items add up to a score."""
+    """Show how a user's past items add up to a score.
+
+    For a blend, the same score is then split by group of signals.
+    """
     output.keep(model_file)
     model, state = load_model(model_file)
     check_item(state, item)
-    explanation = model.explain(user, item)
+    explanation = model.explain(user, item, recent=recent, exclude_seen=not include_seen, time=time)
+    note_unused_occasion(state, recent, time)
 
     # A large negative amount explains as much as a large positive one.
     by_size = sorted(explanation.items, key=lambda pair: -abs(pair[1]))
@@ -43,7 +60,21 @@ def explain(
         {"term": term, "item": None, "amount": float(amount), **blank}
         for term, amount in terms.items()
     ]
+    groups = []
+    if traits_of(model.recipe).follows_visits:  # another model's groups only repeat its terms
+        groups = [
+            {"term": name, "amount": float(each)} for name, each in explanation.groups.items()
+        ]
     if output.is_table:
         score = f"{explanation.score:z.4f}"
         note(printable(f"For user {user}, {item_name(state, item)} scores {score}, the sum of:"))
-    output.write_rows(rows)
+        output.write_rows(rows)
+        if groups:
+            print(flush=True)
+            note("The same score, by group of signals:")
+            output.write_rows(groups)
+    elif groups:
+        splits = {"item": rows, "group": groups}
+        output.write_rows([{**row, "by": by} for by, split in splits.items() for row in split])
+    else:
+        output.write_rows(rows)

@@ -13,6 +13,7 @@ from penchant.cli.output import check_destination, check_model_name, check_repla
 from penchant.cli.recipe_options import Device, RecipeOptions, Threads
 from penchant.cli.scoring_options import note_ratings
 from penchant.cli.terminal import counted, note
+from penchant.model.recipe import Recipe
 
 
 def fit(
@@ -42,14 +43,14 @@ def fit(
     if validation is not None:
         validation.expanduser().stat()  # a mistyped name is better found before the events are read
 
+    from penchant.model.frozen import state_of
     from penchant.training.trainer import check_device
 
     check_device(device, chosen)
     start = None if start_from is None else pc.load(start_from)
     # Handed over with pop, so that `pc.fit` can free the events once it has merged them.
     data = [tables.added_to(events.read(files), events)]
-    if recipe.model is None and recipe.recipe_file is None:
-        note_ratings(data[0])
+    _advise(data[0], chosen, is_default=recipe.model is None and recipe.recipe_file is None)
     held_out = None if validation is None else events.read([validation])
 
     started = time.perf_counter()
@@ -69,5 +70,23 @@ def fit(
         f"Trained {type(chosen).__name__} with {counted(chosen.factors, 'factor')} for "
         f"{counted(len(model.losses), 'epoch')} in {seconds:.1f} s. Saved {output}."
     )
+    for finding in state_of(model).scorer.findings:
+        note(finding)
     for caution in cautions:
         note(str(caution.message))
+
+
+def _advise(data: "pc.Interactions", recipe: Recipe, *, is_default: bool) -> None:
+    """Say where another model or flag is likely to suit these events better."""
+    from penchant.data.interactions import log_of
+
+    has_times = log_of(data).times is not None
+    if is_default:
+        note_ratings(data)
+        if has_times:
+            note("The events have times, so --model blend is likely to give better lists.")
+    elif isinstance(recipe, pc.Blend) and not has_times and not recipe.ordered:
+        note(
+            "The events have no times, so the order of the rows is ignored. "
+            "If each user's rows run from oldest to newest, add --ordered."
+        )

@@ -14,25 +14,27 @@ from penchant.model.registry import recipe_from_json, recipe_to_json
 
 
 def info(model_file: ModelFile, output: Output) -> None:
-    """Check a model file, and show its size and settings."""
+    """Check a model file, and show its size, settings and findings."""
     output.keep(model_file)
-    facts = read_facts(model_file)
+    facts, findings = read_facts(model_file)
     if output.is_table:
         width = max(map(len, facts))
         for name, value in facts.items():
             print(f"{name:{width}}  {_readable(value)}")
+        if findings:
+            print("", *map(printable, findings), sep="\n")
     else:
-        output.write_rows([facts])
+        output.write_rows([facts | ({"findings": " ".join(findings)} if findings else {})])
 
 
-def read_facts(path: Path) -> dict[str, Any]:
-    """Read what a model file says about itself, without loading the model or Numba."""
+def read_facts(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """Read a model file's facts and its fit's findings, without loading the model or Numba."""
     with open_archive(path) as members:
         members.check_integrity()
         header, counted = members.header, ("users", "items", "pairs", "labels", "hidden")
         losses, newest = list(map(float, header["losses"])), header["trained_until"]
         until = None if newest is None else np.datetime64(int(newest), "us").astype("M8[s]")
-        return {
+        facts = {
             **recipe_to_json(recipe_from_json(header["recipe"])),
             **{name: int(header["counts"][name]) for name in counted},
             **({"like_above": float(header["like_above"])} if "like_above" in header else {}),
@@ -43,6 +45,7 @@ def read_facts(path: Path) -> dict[str, Any]:
             "format_version": header["version"],
             "written_by": str(header["written_by"]),
         }
+        return facts, [str(each) for each in header.get("findings", ())]
 
 
 def _readable(value: Any) -> str:

@@ -11,6 +11,8 @@ import penchant as pc
 from penchant.cli.parsing import options_under
 from penchant.cli.terminal import note, printable
 from penchant.errors import SettingsError, UnknownIdError
+from penchant.model.recipe import traits_of
+from penchant.model.registry import PRESETS
 
 if TYPE_CHECKING:
     from penchant.model.rules import Rules
@@ -26,6 +28,23 @@ Unknown = Annotated[
 ]
 _filter = options_under("Filters")
 IncludeSeen = Annotated[bool, _filter("--include-seen", None, "Also list the user's own items.")]
+OnlySeen = Annotated[
+    bool, _filter("--only-seen", None, "List only the user's own items, to buy again.")
+]
+AsIfSeenListed = Annotated[
+    bool, Option("--include-seen", help="Score as for a list that may hold the user's own items.")
+]
+Recent = Annotated[
+    list[str] | None,
+    Option(
+        "--recent",
+        metavar="ITEM",
+        help="An item just acted on, such as one in the cart; repeat for more, oldest first.",
+    ),
+]
+_TIMED_MODELS = " and ".join(name for name, each in PRESETS.items() if traits_of(each).uses_time)
+TIME_HELP = f"For {_TIMED_MODELS}: the moment to answer for, as in 2024-06-30T18:00."
+Time = Annotated[str | None, Option("--time", metavar="TIME", help=TIME_HELP)]
 
 
 def load_model(file: Path) -> tuple["pc.Model", "ModelState"]:
@@ -55,13 +74,16 @@ class Filters:
     def files(self) -> list[Path | None]:
         return [self.exclude_from, self.candidates_from]
 
-    def rules(self, state: "ModelState", *, exclude_seen: bool = True) -> "Rules":
+    def rules(
+        self, state: "ModelState", *, exclude_seen: bool = True, only_seen: bool = False
+    ) -> "Rules":
         from penchant.model.rules import Rules
 
         return Rules(
             exclude_seen,
             _items(state, self.exclude, self.exclude_from, "items to exclude"),
             _items(state, self.candidate, self.candidates_from, "candidates"),
+            only_seen,
         )
 
 
@@ -94,6 +116,15 @@ def note_unknown_items(state: "ModelState", items: Sequence[str], noun: str) -> 
             f"The model does not know {len(unknown):,} of the {len(items):,} {noun}: "
             f"{', '.join(f'{item!r:.80}' for item in unknown[:3])}{', ...' * (len(unknown) > 3)}"
         )
+
+
+def note_unused_occasion(
+    state: "ModelState", recent: list[str] | None, time: str | None, time_flag: str = "--time"
+) -> None:
+    """Say which of the recent items, and whether the time, the model will pass over."""
+    note_unknown_items(state, recent or [], "recent items")
+    if time is not None and not traits_of(state.scorer.recipe).uses_time:
+        note(f"This model's lists do not change over time, so {time_flag} has no effect.")
 
 
 def check_item(state: "ModelState", typed: str) -> None:

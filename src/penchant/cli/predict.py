@@ -4,12 +4,21 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Argument
+from typer import Argument, Option
 
 from penchant.cli.data_options import PairOptions
-from penchant.cli.model_options import ModelFile, Unknown, load_model
+from penchant.cli.model_options import (
+    TIME_HELP,
+    AsIfSeenListed,
+    ModelFile,
+    Recent,
+    Unknown,
+    load_model,
+    note_unused_occasion,
+)
 from penchant.cli.output import Output
 from penchant.cli.terminal import counted, note
+from penchant.errors import SettingsError
 from penchant.model.recipe import traits_of
 from penchant.parallel import spans
 
@@ -23,18 +32,27 @@ def predict(
     ],
     reading: PairOptions,
     output: Output,
+    recent: Recent = None,
+    include_seen: AsIfSeenListed = False,
+    at: Annotated[
+        str | None,
+        Option("--at", metavar="TIME", help=f"{TIME_HELP} It replaces the file's times."),
+    ] = None,
     unknown: Unknown = "fallback",
 ) -> None:
     """Score each pair of user and item in a file."""
+    if at is not None and reading.time is not None:
+        raise SettingsError("--at and --time COL each give the pairs' times. Give one.")
     output.keep(model_file, pairs_file)
 
     from penchant.data.id_lists import as_known
     from penchant.data.interactions import log_of
     from penchant.data.reading import read_pairs
+    from penchant.model.arguments import one_time
 
     model, state = load_model(model_file)
-    arguments = reading.pair_arguments()
-    if reading.time is None and not traits_of(model.recipe).uses_time:
+    arguments, moment = reading.pair_arguments(), one_time(at, state.trained_until)
+    if at is not None or (reading.time is None and not traits_of(model.recipe).uses_time):
         arguments["time"] = False  # times that go unused should not stop the reading
     data = read_pairs(pairs_file, **arguments)
     for suggestion in log_of(data).suggestions:
@@ -42,9 +60,17 @@ def predict(
     pairs = data.columns()
     sides = {"user": state.users, "item": state.items}
     pairs |= {side: as_known(pairs[side], ids) for side, ids in sides.items()}
+    if moment is not None:
+        pairs["time"] = np.full(len(data), moment, "M8[us]")
     pairs["score"] = model.predict(
-        pairs["user"], pairs["item"], times=pairs.get("time"), unknown=unknown
+        pairs["user"],
+        pairs["item"],
+        times=pairs.get("time"),
+        recent=recent,
+        exclude_seen=not include_seen,
+        unknown=unknown,
     )
+    note_unused_occasion(state, recent, at, "--at")
     output.write(
         {name: column[start:stop] for name, column in pairs.items()}
         for start, stop in spans(max(len(pairs["score"]), 1), _CHUNK_ROWS)

@@ -17,8 +17,10 @@ from penchant.parallel import thread_count
 
 DEFAULT_MODEL = "eals"
 _MAX_RECIPE_BYTES = 2**16
+_FOR_RATINGS = [name for name, each in PRESETS.items() if traits_of(each).predicts_ratings]
 _MODEL_HELP = (
-    "eals (the default) or ials for clicks and purchases; als, sgd, svdpp or timesvdpp for ratings."
+    f"For clicks and purchases: {', '.join(name for name in PRESETS if name not in _FOR_RATINGS)}. "
+    f"For ratings: {', '.join(_FOR_RATINGS)}. Default: {DEFAULT_MODEL}; blend is usually better."
 )
 _choosing, _setting = options_under("Model"), options_under("Settings")
 

@@ -15,9 +15,13 @@ from penchant.cli.model_options import (
     IncludeSeen,
     Length,
     ModelFile,
+    OnlySeen,
+    Recent,
+    Time,
     Unknown,
     load_model,
     note_unknown_items,
+    note_unused_occasion,
 )
 from penchant.cli.output import Output, list_columns
 from penchant.cli.parsing import options_under
@@ -30,14 +34,15 @@ if TYPE_CHECKING:
     from penchant.model.listing import Lister
     from penchant.model.state import ModelState
 
+_FALLBACKS = ("popular", "trending")  # the sources of a list that rests on nothing about its user
 _visitor = options_under("A visitor the model has not seen")
 
 
 @dataclass(frozen=True)
 class Visitor:
-    history: Annotated[bool, _visitor("--history", None, "The ids are the visitor's items.")] = (
-        False
-    )
+    history: Annotated[
+        bool, _visitor("--history", None, "The ids are the visitor's items, oldest first.")
+    ] = False
     values: Annotated[
         str | None,
         _visitor("--values", "X,...", "A rating or count for each of those items, as in 5,3,4."),
@@ -46,6 +51,10 @@ class Visitor:
         list[str] | None,
         _visitor("--attribute", "NAME=VALUE", "One of the visitor's attributes; repeat for more."),
     ] = None
+
+    @property
+    def is_given(self) -> bool:
+        return bool(self.history or self.attribute)
 
 
 def recommend(
@@ -58,11 +67,10 @@ def recommend(
     ] = None,
     everyone: Annotated[bool, Option("--all", help="A list for every user.")] = False,
     n: Length = 10,
+    recent: Recent = None,
     include_seen: IncludeSeen = False,
-    time: Annotated[
-        str | None,
-        Option("--time", metavar="TIME", help="For timesvdpp: the moment, as in 2024-06-30."),
-    ] = None,
+    only_seen: OnlySeen = False,
+    time: Time = None,
     unknown: Unknown = "fallback",
     threads: Threads = None,
     device: Device = "cpu",
@@ -71,38 +79,43 @@ def recommend(
 
     \b
       penchant recommend shop.penchant 1001 1002
+      penchant recommend shop.penchant 1001 --recent TEA-07 --recent TEA-14
       penchant recommend shop.penchant --all -o lists.parquet
       penchant recommend shop.penchant --history TEA-01 TEA-03
     """
     ids = ids or []
     _check_audience(ids, everyone, visitor)
+    if visitor.is_given and (recent or only_seen):
+        raise SettingsError(
+            f"{'--recent' if recent else '--only-seen'} goes with user ids or --all. "
+            "Leave it out: all of a visitor's items go after --history, oldest first."
+        )
     output.keep(model_file, *filters.files)
 
     from penchant.model.listing import Lister
 
-    model, state = load_model(model_file)
-    rules = filters.rules(state, exclude_seen=not include_seen)
-    lister = Lister(state, n, rules, time=time, unknown=unknown, device=device)
-    if time is not None and not traits_of(model.recipe).uses_time:
-        note("This model's lists do not change over time, so --time has no effect.")
+    _, state = load_model(model_file)
+    rules = filters.rules(state, exclude_seen=not include_seen, only_seen=only_seen)
+    lister = Lister(state, n, rules, recent=recent, time=time, unknown=unknown, device=device)
+    note_unused_occasion(state, recent, time)
 
-    if visitor.history or visitor.attribute:
+    if visitor.is_given:
         note_unknown_items(state, ids, "items in the history")
         found = _for_visitor(lister, ids, visitor)
         output.write([list_columns(found, labelled=bool(state.item_table.labels), source=True)])
         if not found.items:
             note("No item passes the filters for this visitor.")
-        elif found.source == "popular":
-            note("The model has nothing to go on for this visitor, who got the popular items.")
+        elif found.source in _FALLBACKS:
+            _note_fallback("this visitor", found.source)
         return
     tally = _Tally()
     output.write(tally.watch(lister.column_chunks(None if everyone else ids, threads)))
-    tally.report(len(state.users) if everyone else len(ids))
+    tally.report(len(state.users) if everyone else len(ids), only_seen)
 
 
 def _check_audience(ids: list[str], everyone: bool, visitor: Visitor) -> None:
     users = bool(ids) and not visitor.history
-    if users + everyone + bool(visitor.history or visitor.attribute) != 1:
+    if users + everyone + visitor.is_given != 1:
         raise SettingsError(
             "Say whom to recommend for, in one way: user ids, --all, or a visitor's "
             "--history ITEM ... and --attribute NAME=VALUE."
@@ -149,30 +162,37 @@ def _note_unused_values(state: "ModelState", attributes: dict[str, str]) -> None
             note(f"No user has the {name} {value!r:.80}, so it is ignored. Most common: {common}.")
 
 
+def _note_fallback(who: str, source: str) -> None:
+    note(f"The model has nothing to go on for {who}, who got the {source} items.")
+
+
 class _Tally:
     """Counts the lists that go by, to say afterwards who got the fallback or nothing."""
 
     def __init__(self) -> None:
-        self.lists = self.popular = 0
+        self.lists = self.cold = 0
+        self.fallback = ""  # a model has only one
         self.examples: list[object] = []
         self.finished = False  # a closed pipe stops the lists early
 
     def watch(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in chunks:
             firsts = np.flatnonzero(chunk["rank"] == 1)
-            cold = chunk["user"][firsts[chunk["source"][firsts] == "popular"]]
+            cold = firsts[np.isin(chunk["source"][firsts], _FALLBACKS)]
             self.lists += len(firsts)
-            self.popular += len(cold)
-            self.examples = [*self.examples, *cold[:3].tolist()][:3]
+            if len(cold):
+                self.cold, self.fallback = self.cold + len(cold), chunk["source"][cold[0]]
+                self.examples = [*self.examples, *chunk["user"][cold[:3]].tolist()][:3]
             yield chunk
         self.finished = True
 
-    def report(self, asked: int) -> None:
-        if self.popular:
+    def report(self, asked: int, only_seen: bool) -> None:
+        if self.cold and not only_seen:
             shown = ", ".join(f"{str(user)!r:.80}" for user in self.examples)
             who = f"user {shown}"
-            if self.popular > 1:
-                who = f"{self.popular:,} users ({shown}{', ...' * (self.popular > 3)})"
-            note(f"The model has nothing to go on for {who}, who got the popular items.")
+            if self.cold > 1:
+                who = f"{self.cold:,} users ({shown}{', ...' * (self.cold > 3)})"
+            _note_fallback(who, self.fallback)
         if self.finished and self.lists < asked:
-            note(f"No item passes the filters for {counted(asked - self.lists, 'user')}.")
+            lack = "There is no seen item to list" if only_seen else "No item passes the filters"
+            note(f"{lack} for {counted(asked - self.lists, 'user')}.")

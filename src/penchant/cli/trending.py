@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-import penchant as pc
-from penchant.cli.model_options import Filters, Length, ModelFile
+from penchant.cli.model_options import Filters, Length, ModelFile, load_model
 from penchant.cli.output import Output, list_columns
 from penchant.cli.terminal import note
 
@@ -22,11 +21,10 @@ def trending(
     """List the items that the most users have liked lately."""
     output.keep(model_file, *filters.files)
 
-    from penchant.model.frozen import state_of
     from penchant.model.trending import DAYS, trending_items
 
     DAYS.checked("--days", days)
-    state = state_of(pc.load(model_file))
+    _, state = load_model(model_file)
     found = trending_items(state, n, days, filters.rules(state))
     output.write([list_columns(found, labelled=bool(state.item_table.labels), source=False)])
     if not found.items:
