@@ -21,7 +21,7 @@ REMEMBERED = 4096  # and that the repeat signals do
 DECAYS = np.array([0.3, 0.85, 0.99])  # from one event to the one before
 DEPTH = 1024  # neighbours read for the latest event; for the one before, half as many, and so on
 
-TASTE, RECENT_TASTE, COSINES = 0, 1, 2
+TASTE, BROAD_TASTE, RECENT_TASTE, COSINES = range(4)
 DIRECTIONS = COSINES + len(DECAYS)
 COLUMNS = 2 * (1 + TRENDS)  # the audience and each trend; then how far each is above the 50th item
 TOGETHER = len(DECAYS) * SUMS  # the leading lanes of an item's sums
@@ -123,7 +123,8 @@ def point(parts: Parts, askers: Askers, asker: int, count: int, sketch: Sketch) 
     directions, width, last = sketch.directions, len(parts.spectrum), askers.stops[asker] - 1
     for k in range(width):
         directions[TASTE, k] = askers.tastes[asker, k]
-        for direction in range(1, DIRECTIONS):
+        directions[BROAD_TASTE, k] = askers.tastes[asker, k] / parts.whitening[k]
+        for direction in range(RECENT_TASTE, DIRECTIONS):
             directions[direction, k] = 0
     for age in range(count):
         item = askers.events.items[last - age]
@@ -134,7 +135,7 @@ def point(parts: Parts, askers: Askers, asker: int, count: int, sketch: Sketch) 
             piece = load(parts.factors, item * width + k, VECTOR)
             squares += piece * piece
         inverse = np.float32(1 / np.sqrt(dot(squares, zeros(VECTOR) + 1) + _TINY))
-        for direction in range(1, DIRECTIONS):
+        for direction in range(RECENT_TASTE, DIRECTIONS):
             share = sketch.shares[1, age]
             if direction >= COSINES:
                 share = sketch.shares[direction - COSINES, age] * inverse

@@ -26,8 +26,9 @@ def breakdown_of(
     count, rows = ingredients.count, ingredients.rows[sources].astype(np.float64)
     factors, norm = ingredients.rows[item, :count].astype(np.float64), ingredients.rows[item, count]
     pulls = weights[: at.DIRECTIONS] / lengths
-    of_taste = pulls[at.TASTE] * (taste_shares[1] @ factors)
-    whitened = rows[:, :count] @ (factors * ingredients.parts.whitening[:count])
+    whitening = ingredients.parts.whitening[:count]
+    of_taste = taste_shares[1] @ (factors * (pulls[at.TASTE] + pulls[at.BROAD_TASTE] / whitening))
+    whitened = rows[:, :count] @ (factors * whitening)
     cosines = rows[:, :count] @ factors / (rows[:, count] * norm)
     of_events = (
         pulls[at.RECENT_TASTE] * shares[1] * whitened + pulls[at.COSINES :] @ shares * cosines

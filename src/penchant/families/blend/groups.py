@@ -25,7 +25,7 @@ _CONTEXTS = np.array([[0, 0, 1], *([1, math.log(n), 0] for n in range(1, at.REME
 GROUPS = {
     "popular": _COLUMNS[:, 0],
     "trending": _COLUMNS[:, 1:].ravel(),
-    "taste": np.array([at.TASTE]),
+    "taste": np.array([at.TASTE, at.BROAD_TASTE]),
     "recent": np.arange(at.RECENT_TASTE, at.DIRECTIONS),
     "together": _TOGETHER.ravel(),
     "repeat": np.arange(at.FIRST_LANE + at.TOGETHER, SIGNALS),
