@@ -43,6 +43,7 @@ def accuracy() -> None:
         ("He et al.'s settings", authors, False, 4),
         ("He et al.'s settings", authors, True, 4),
         ("`EALS()`", fit(train, pc.EALS()), True, None),
+        ("`Blend()`", fit(train, pc.Blend()), True, None),
     ):
         online = pc.replay(model, events, exclude_seen=exclude_seen, new_event_weight=weight)
         seen = "removed" if exclude_seen else "left in"
