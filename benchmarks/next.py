@@ -15,7 +15,9 @@ import penchant as pc
 from benchmarks import datasets, next_data
 from penchant.families.blend import groups, trainer
 from penchant.families.blend.mixing import learn_mixes, weights_of
+from penchant.metrics.criteria import Criteria
 from penchant.model.frozen import state_of
+from penchant.training.validation import Validation
 
 Judge = Callable[[pc.Model | pc.Baseline], float]
 Task = tuple[pc.Interactions, pc.Blend, dict[str, tuple[Judge, list[pc.Baseline]]]]
@@ -27,6 +29,8 @@ SEQUENCES = ("amazon-beauty", "amazon-sports", "ml-1m")
 
 
 def ndcg(test: pc.Interactions, exclude_seen: bool, model: pc.Model | pc.Baseline) -> float:
+    if isinstance(model, pc.Model):  # the same figure, without the slow percentile rank
+        return Validation(test, "ndcg", Criteria(10, exclude_seen), None).score(model)
     return pc.evaluate(model, test, exclude_seen=exclude_seen)["ndcg"]
 
 

@@ -9,6 +9,8 @@ from penchant.data.ids import IdIndex, id_list
 from penchant.errors import DataError, SettingsError, UnknownIdError
 from penchant.tables.times import is_dated, to_microseconds
 
+_EPOCH, _YEAR_9999 = np.datetime64(0, "us"), np.datetime64("9999", "us")
+
 
 def list_length(n: object, name: str = "n") -> int:
     if isinstance(n, bool) or not isinstance(n, int | Integral) or int(n) < 1:
@@ -37,6 +39,8 @@ def paired_ids(ids: Any, name: str) -> Any:
 
 def one_time(time: Any, newest: int | None) -> int | None:
     """In microseconds. `newest` is the latest time that the model has learned."""
+    if type(time) is np.datetime64 and time.dtype == "M8[us]" and _EPOCH < time < _YEAR_9999:
+        return int(time.astype(np.int64))  # the server's clock, on every request
     return None if time is None else int(to_microseconds([time], "time", is_dated(newest))[0])
 
 

@@ -116,6 +116,8 @@ def check_learnable(data: TrainingSet, recipe: Recipe) -> None:
 def check_memory(log: EventLog, recipe: Recipe, copies: int) -> None:
     tables = copies * 4 * padded(recipe.factors + 2) * (len(log.users) + len(log.items))
     pairs = len(log) * (20 if log.times is None else 28)
+    if traits_of(recipe).follows_visits:  # it keeps its events, and fits its parts twice
+        tables, pairs = 3 * tables, 5 * pairs
     require_memory(
         tables + pairs,
         f"Fitting {len(log):,} events of {len(log.users):,} users and {len(log.items):,} items "
