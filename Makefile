@@ -6,8 +6,15 @@ TORCH ?= torch
 .PHONY: demo test test-slow test-spark test-gpu card lint docs benchmark
 
 demo: .venv/installed
-	$(BIN)/penchant fit examples/orders.csv --labels examples/products.csv -o demo.penchant
-	$(BIN)/penchant recommend demo.penchant 1001
+	@echo "The first fit compiles its kernels, which takes about half a minute."
+	$(BIN)/penchant fit examples/visits.csv --model blend --labels examples/products.csv \
+		--event type --event-values view=1,cart=3,buy=5 --seen-events buy -o demo.penchant
+	@echo "For a tea drinker, in December:"
+	$(BIN)/penchant recommend demo.penchant 1001 -n 5
+	@echo "With a tent in the cart:"
+	$(BIN)/penchant recommend demo.penchant 1001 -n 5 --recent CAM-01
+	@echo "To buy again:"
+	$(BIN)/penchant recommend demo.penchant 1001 -n 3 --only-seen
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n 2 -m "not slow"

@@ -44,10 +44,14 @@ def commands_of(code):
     return [line for line in lines if line.startswith("penchant ") and "penchant serve" not in line]
 
 
-def run_page(page, folder):
-    """Run the page's examples in order in `folder`, beside a copy of examples/. Counts them."""
+def run_page(page, folder, names=None):
+    """Run the page's examples in order in `folder`, beside a copy of examples/. Counts them.
+
+    The variables that they set are left in the dict `names`.
+    """
     shutil.copytree(ROOT / "examples", Path(folder) / "examples")
-    page, names, count = Path(page).resolve(), {"__name__": "__main__"}, 0
+    page, names, count = Path(page).resolve(), {} if names is None else names, 0
+    names["__name__"] = "__main__"
     with chdir(folder):
         for block in blocks_of(page.read_text(encoding="utf-8")):
             if block.language == "python":

@@ -1,14 +1,16 @@
 import re
 import runpy
+import shlex
 from urllib.parse import unquote
 
 import pytest
 
-from tests.docs_runner import FENCE, ROOT, run_page
+from tests.docs_runner import FENCE, ROOT, blocks_of, run_page
+from tests.server.harness import Inside
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# These need Spark or PyTorch, and the suites for those run them.
-RUN_ELSEWHERE = {"spark.md", "gpu.md"}
+# The suites for Spark and PyTorch run their own pages, and the placements have a test below.
+RUN_ELSEWHERE = {"spark.md", "gpu.md", "placements.md"}
 
 
 def name_of(page):
@@ -42,6 +44,30 @@ def broken_links(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if p.name not in RUN_ELSEWHERE], ids=name_of)
 def test_examples_run(page, tmp_path):
     run_page(page, tmp_path)
+
+
+def test_the_placements_agree_in_python_and_over_http(tmp_path):
+    page, names = ROOT / "docs" / "placements.md", {}
+    run_page(page, tmp_path, names)
+    lists = [names[each] for each in ("for_you", "also_bought", "to_add", "again", "this_week")]
+    code = "".join(block.code for block in blocks_of(page.read_text(encoding="utf-8")))
+    calls = re.findall(r"(?m)^curl (.*)", code.replace("\\\n", " "))
+    server = Inside(tmp_path / "shop.penchant", tmp_path / "state")
+    try:
+        for (address, *words), expected in zip(map(shlex.split, calls), lists, strict=True):
+            flags = dict(zip(words[::2], words[1::2], strict=True))
+            answer = server.http.request(
+                "POST" if "-d" in flags else "GET",
+                address.removeprefix("localhost:8000"),
+                content=flags.get("-d"),
+                headers=[flags["-H"].split(": ")] if "-H" in flags else None,
+            )
+            assert answer.is_success, answer.text
+            items = [row["item"] for row in answer.json()["items"]]
+            # The server asks for today, which may reorder what comes after the best item.
+            assert (items[0], len(items)) == (expected.items[0], len(expected))
+    finally:
+        server.stop()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
