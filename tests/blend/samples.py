@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 import penchant as pc
+from penchant.families.blend.groups import contexts_of
 from penchant.model.frozen import state_of
 
 SMALL = pc.Blend(factors=6, epochs=4, regularization=1)
@@ -66,6 +67,13 @@ def with_weights(model, weights):
     state = state_of(model)
     weights = np.broadcast_to(weights, state.scorer.weights.shape).astype(float)
     return pc.Model(replace(state, scorer=replace(state.scorer, weights=weights)))
+
+
+def by_signals(model, signals, weight=1):
+    """The model that gives these signals this weight for every user, and the others none."""
+    weights = np.zeros(scorer_of(model).weights.shape[2:])
+    weights.T[signals] = np.linalg.solve(contexts_of(np.arange(3)), [weight] * 3)
+    return with_weights(model, weights)
 
 
 def with_random_weights(model, seed=0):

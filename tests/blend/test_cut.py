@@ -10,24 +10,28 @@ from tests.blend.samples import bits_of, fitted, learn, of_kind, rows_of, scorer
 
 
 @pytest.fixture
-def parts(monkeypatch):
-    """What each fit's rehearsal held, once the weights had been learned on it."""
-    found, learn_mix = [], trainer.learn_mix
+def rehearsals(monkeypatch):
+    """The rehearsal of each fit so far."""
+    made = []
 
-    def watched(rehearsal: Rehearsal, *rest):
-        mix, ingredients = learn_mix(rehearsal, *rest), rehearsal.ingredients
-        arrays = {
-            **rehearsal.factors.arrays(),
-            **ingredients.tallies.arrays(),
-            "rows": ingredients.rows,
-            "spectrum": ingredients.spectrum,
-            "known": rehearsal.known_items,
-        }
-        found.append({**bits_of(arrays), "recipe": rehearsal.recipe})
-        return mix
+    def kept(*arguments):
+        made.append(Rehearsal(*arguments))
+        return made[-1]
 
-    monkeypatch.setattr(trainer, "learn_mix", watched)
-    return found
+    monkeypatch.setattr(trainer, "Rehearsal", kept)
+    return made
+
+
+def parts_of(rehearsal):
+    ingredients = rehearsal.ingredients
+    arrays = {
+        **rehearsal.factors.arrays(),
+        **ingredients.tallies.arrays(),
+        "rows": ingredients.rows,
+        "spectrum": ingredients.spectrum,
+        "known": rehearsal.known_items,
+    }
+    return {**bits_of(arrays), "recipe": rehearsal.recipe}
 
 
 def events():
@@ -69,24 +73,25 @@ def by_refit(columns, recipe, later):
 
 @pytest.mark.parametrize("kind", ["timed", "ordered"])
 @pytest.mark.parametrize("train", [by_fit, by_warm_start, by_refit])
-def test_later_events_change_the_weights_and_not_the_parts(kind, train, parts):
+def test_later_events_change_the_weights_and_not_the_parts(kind, train, rehearsals):
     columns, recipe = of_kind(kind, events())
     later = after_the_cut(kind, columns)
     one_earlier = np.arange(len(later)) == np.flatnonzero(~later)[-1]
-    plain, seen = train(columns, recipe, later), parts[-1]
+    plain, seen = train(columns, recipe, later), parts_of(rehearsals[-1])
     other = train(changed(columns, later), recipe, later)
-    assert parts[-1] == seen
+    assert parts_of(rehearsals[-1]) == seen
     assert (scorer_of(other).weights != scorer_of(plain).weights).any()
     assert (other.item_factors != plain.item_factors).any()
     train(changed(columns, one_earlier), recipe, later)
-    assert parts[-1]["item_vectors"] != seen["item_vectors"]
+    assert parts_of(rehearsals[-1])["item_vectors"] != seen["item_vectors"]
 
 
-def test_with_no_order_the_held_out_events_are_not_in_the_parts(parts):
+def test_with_no_order_the_held_out_events_are_not_in_the_parts(rehearsals):
     """Each user has two items of their own, of which one is held out."""
     fitted({"user": np.arange(80) // 2, "item": np.arange(80)})
-    known = np.frombuffer(parts[0]["known"], np.int32)
+    known = rehearsals[0].known_items
+    tallies = rehearsals[0].ingredients.tallies
     assert (known // 2).tolist() == list(range(40))
     assert 10 < (known % 2).sum() < 30
-    assert not parts[0]["neighbours.items"]
-    assert np.flatnonzero(np.frombuffer(parts[0]["sizes"])).tolist() == known.tolist()
+    assert not tallies.neighbours.lengths.any()
+    assert np.flatnonzero(tallies.sizes).tolist() == known.tolist()

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from penchant.families.blend.groups import CONTEXTS, GROUPS, NEXT_VISIT, WITHIN_A_VISIT
+from penchant.families.blend.groups import GROUPS, NEXT_VISIT, WITHIN_A_VISIT
 from penchant.kernels import signals as at
 from penchant.model.scorer import Occasion
 from tests.blend.oracle import DenseBlend
@@ -15,6 +15,7 @@ from tests.blend.samples import (
     KINDS,
     MINUTE,
     SMALL,
+    by_signals,
     fitted,
     of_kind,
     scorer_of,
@@ -66,9 +67,7 @@ def test_each_signal_is_served_as_the_oracle_has_it(name):
     model, oracle = subject(name)
     expected = np.array([oracle.of_user(user) for user in USERS])
     for signal in meaningful(oracle):
-        weights = np.zeros((CONTEXTS, at.SIGNALS))
-        weights[0, signal] = 1
-        alone = with_weights(model, weights)
+        alone = by_signals(model, signal)
         found = [scores_of(alone, user) for user in USERS]
         assert_close(found, expected[:, :, signal], f"signal {signal}")
     if oracle.timed:
