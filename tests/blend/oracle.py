@@ -84,7 +84,7 @@ class DenseBlend:
 
         lanes, own = np.zeros((len(self.items), len(GAINS))), found[:, at.FIRST_OWN :]
         for age, row in enumerate(rows):
-            read = self._strongest(row)[: DEPTH // (age + 1)]
+            read = self._strongest(row)[: max(DEPTH // (age + 1), 3 * DEPTH // len(rows))]
             sums = self.sums[row, read] / np.sqrt(
                 (self.sizes[row] + 2) * (self.sizes[read, None] + 2)
             )

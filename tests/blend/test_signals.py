@@ -58,7 +58,7 @@ def scores_of(model, user, time=None, **options):
 
 def weighed(model, signals, events, moment, may_repeat):
     """[item, signal]: what each signal adds to the score of someone with this many events."""
-    contexts = [1, np.log(max(events, 1)), events == 0]
+    contexts = [1, np.log(events), 0] if events else [0, 0, 1]
     return signals * (contexts @ scorer_of(model).weights[moment, int(may_repeat)])
 
 
