@@ -76,8 +76,12 @@ class DenseBlend:
             return found
         recent = timeline[::-1][:RECENT]
         rows, shares = [each.item for each in recent], self._shares(recent, in_order)
-        lately = shares[1] @ self.factors[rows] / (self.spectrum + 0.3 * self.spectrum.mean())
-        for signal, vector in ((at.TASTE, taste), (at.RECENT_TASTE, lately)):
+        breadths = self.spectrum + 0.3 * self.spectrum.mean()
+        for signal, vector in (
+            (at.TASTE, taste),
+            (at.BROAD_TASTE, taste * breadths),
+            (at.RECENT_TASTE, shares[1] @ self.factors[rows] / breadths),
+        ):
             found[:, signal] = self.factors @ vector / np.sqrt(self.spectrum @ vector**2 + 1e-30)
         units = unit(self.factors)
         found[:, at.COSINES : at.DIRECTIONS] = units @ unit(shares @ units[rows]).T

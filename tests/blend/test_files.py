@@ -36,7 +36,7 @@ def test_any_array_that_is_missing_misshapen_or_not_finite_is_refused(saved, tmp
         changes = {
             "missing": lambda content: None,
             "short": in_array(lambda array: array[:-1]),
-            "of another type": in_array(lambda array: array.astype(np.int16)),
+            "of another type": in_array(lambda array: np.zeros(array.shape, np.int16)),
             "with another axis": in_array(lambda array: array[..., None]),
         }
         if array.dtype.kind == "f":

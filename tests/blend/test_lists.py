@@ -159,7 +159,7 @@ def test_an_explanation_adds_up_by_item_and_by_group(name, user, place, exclude_
 
 def test_without_taste_nothing_remains_even_after_updates():
     weights = scorer_of(with_random_weights(trained("timed"))).weights
-    weights[..., at.TASTE] = 0
+    weights[..., GROUPS["taste"]] = 0
     live = learn(pc.OnlineModel(with_weights(trained("timed"), weights)), shopping(50, 80, 60, 1))
     for user in live.user_ids[::6]:
         for item in live.item_ids[::7]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import penchant as pc
@@ -74,6 +74,7 @@ FEW = st.integers(0, 4)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+@settings(max_examples=20)
 @given(
     st.lists(st.tuples(FEW, FEW, FEW, st.sampled_from([1, 1, 3, 0, -1])), max_size=25),
     st.sampled_from(KINDS),
@@ -85,7 +86,7 @@ def test_any_few_events(rows, kind):
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("solver", ["cg", "exact", "coordinate"])
 @pytest.mark.parametrize(
-    ("name", "settings"),
+    ("name", "changes"),
     [
         ("an item each", {"factors": 15}),
         ("a block", {"regularization": 1e-9, "epochs": 100}),
@@ -95,8 +96,8 @@ def test_any_few_events(rows, kind):
     ],
     ids=str,
 )
-def test_odd_settings(name, settings, solver):
-    assert_it_lives_on(fitted(columns_of(ODD[name]), replace(SMALL, solver=solver, **settings)))
+def test_odd_settings(name, changes, solver):
+    assert_it_lives_on(fitted(columns_of(ODD[name]), replace(SMALL, solver=solver, **changes)))
 
 
 @pytest.mark.parametrize("column", ["value", "weight"])

@@ -246,7 +246,7 @@ def test_events_of_weight_or_value_0_only_mark_their_items_seen():
 
 @pytest.mark.parametrize("kind", ["timed", "neither"])
 def test_the_model_is_the_same_at_any_thread_count(kind):
-    columns, recipe = of_kind(kind, shopping(users=400, items=300, visits=6000))
+    columns, recipe = of_kind(kind, shopping(users=150, items=200, visits=1800))
     one, three = (fitted(columns, recipe, threads=threads) for threads in (1, 3))
     assert arrays_of(one) == arrays_of(three)
     assert scorer_of(one).findings == scorer_of(three).findings

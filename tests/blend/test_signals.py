@@ -89,7 +89,7 @@ def test_the_weights_are_learned_on_the_same_signals(name, in_order):
 @pytest.mark.parametrize("name", ["timed", *RECIPES])
 def test_taste_has_unit_mean_square_whatever_the_solver(name):
     _, oracle = subject(name)
-    for signal in (at.TASTE, at.RECENT_TASTE):
+    for signal in range(at.COSINES):
         assert np.mean(oracle.of_user(3)[:, signal] ** 2) == pytest.approx(1, abs=0.05)
 
 
@@ -139,7 +139,7 @@ def test_a_visitor_is_scored_within_a_visit_on_a_dense_fold_in(name):
 def test_recent_items_extend_the_timeline_within_a_visit():
     model, oracle = subject("timed")
     weights = scorer_of(with_random_weights(model)).weights
-    weights[..., at.TASTE] = 0
+    weights[..., GROUPS["taste"]] = 0
     model, cart, timeline = with_weights(model, weights), [9, 2, 9], oracle.timelines[3]
     added = [
         timeline[0]._make([oracle.items.index(i), oracle.amount(1), oracle.newest]) for i in cart
