@@ -24,10 +24,11 @@ def cut_of(
     """
     times = timelines.columns["times"]
     if timed:
-        moment = np.quantile(times, 0.9, method="higher")
-        for early in (times < moment, times <= moment):
-            if 0.5 <= early.mean() < 1:
-                counts = key_counts(timelines.owners()[early], len(timelines.starts))
+        usual = timelines.usual_times()
+        moment = np.quantile(usual, 0.9, method="higher")
+        for last in (moment - 1, moment):
+            if 0.5 <= np.mean(usual <= last) < 1:
+                counts = key_counts(timelines.owners()[times <= last], len(timelines.starts))
                 return timelines.starts + counts, True
     stops = timelines.stops.copy()
     users = random.permutation(np.flatnonzero(timelines.lengths > 1))[:_USERS]

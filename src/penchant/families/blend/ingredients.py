@@ -51,7 +51,10 @@ class Tallies:
     def of(cls, timelines: Timelines, items: int, timed: bool, workers: Workers) -> Self:
         """From packed timelines, whose phases this sets."""
         times, offsets = timelines.columns["times"], offsets_of(timelines.lengths)
-        clock, trends = Clock.of(times if timed else None), np.zeros((items, TRENDS))
+        clock, trends = (
+            Clock.of(timelines.usual_times() if timed else None),
+            np.zeros((items, TRENDS)),
+        )
         timelines.columns["phases"] = clock.phases_of(times)
         events = timelines.events
         if timed:

@@ -149,7 +149,7 @@ class BlendLearner(Learner):
         columns["weights"][place], columns["amounts"][place] = events.weights[index], amount
         columns["times"][place], columns["phases"][place] = (
             time,
-            clock.tick(time if dated else clock.present) if clock.runs else 0,
+            clock.tick(time if dated else clock.present, stop - start) if clock.runs else 0,
         )
         columns["unseen"][place] = events.unseen[index]
         timelines.stops[user] += 1

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from penchant.families.blend.timelines import fair_share
 from penchant.kernels.trend import HALF_LIVES, TRENDS
 from penchant.model.archive import Members, require
 from penchant.model.present import usual_span
@@ -48,11 +49,12 @@ class Clock:
             return np.zeros(len(times), np.float32)
         return np.interp(times, *self.marks).astype(np.float32)
 
-    def tick(self, time: int) -> float:
+    def tick(self, time: int, users_events: int) -> float:
         """Count one more event. Returns its phase, which is in the past if it comes late."""
-        self.events += 1
-        self.phase += min(1 / self.events, HALF_LIVES.min() / 16)
-        self.present, self.latest = max(self.present, min(time, self.latest)), time
+        if users_events <= fair_share(self.events):
+            self.events += 1
+            self.phase += min(1 / self.events, HALF_LIVES.min() / 16)
+            self.present, self.latest = max(self.present, min(time, self.latest)), time
         late = len(self.marks[0]) > 1 and time < self.marks[0, -2]
         return float(np.interp(time, *self.marks)) if late else self.phase
 
