@@ -66,13 +66,14 @@ def in_header(**fields):
     return {"penchant.json": lambda content: json.dumps(json.loads(content) | fields)}
 
 
-@pytest.mark.parametrize("name", ["version-1-eals", "version-1-als"])
+@pytest.mark.parametrize("name", ["version-1-eals", "version-1-als", "version-2-blend"])
 def test_files_of_every_released_version_open_whole(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
+    rounding = 1e-4 if "blend" in name else 1e-5  # its scores are larger, and sums of more terms
     for found, wanted in zip(
         answers(pc.load(FIXTURES / f"{name}.penchant")), expected, strict=True
     ):
-        assert found == pytest.approx(wanted, abs=1e-5)
+        assert found == pytest.approx(wanted, abs=rounding)
 
 
 def test_a_new_process_gives_the_same_answers(model, saved):

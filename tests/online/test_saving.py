@@ -57,7 +57,9 @@ def test_a_new_process_makes_the_same_next_update(tmp_path):
     assert answers(pc.OnlineModel(pc.load(path))) == answers(live)
 
 
-@pytest.mark.parametrize("name", ["version-1-eals", "version-1-als", "version-1-sgd-everything"])
+@pytest.mark.parametrize(
+    "name", ["version-1-eals", "version-1-als", "version-1-sgd-everything", "version-2-blend"]
+)
 def test_files_saved_online_by_every_release_open_and_go_on(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     model = pc.load(FIXTURES / f"{name}.penchant")
@@ -65,9 +67,10 @@ def test_files_saved_online_by_every_release_open_and_go_on(name):
     assert USERS[4] not in model.user_ids
     assert "Fresh" in model.recommend(USERS[30], 99).labels
     live = pc.OnlineModel(model)
+    rounding = 1e-4 if "blend" in name else 1e-5  # its scores are larger, and sums of more terms
     for listed in (model.recommend("guest-a", 5), live.recommend("guest-a", 5)):
         assert listed.items == expected["items"]
-        assert listed.scores == pytest.approx(expected["scores"], abs=1e-5)
+        assert listed.scores == pytest.approx(expected["scores"], abs=rounding)
     assert live._state.new_event_weight == 2.5
     assert carry_on(live).recommend(1).source == "model"
     if "carried_on" in expected:  # He et al.'s update has no constants that a release might tune
