@@ -53,6 +53,9 @@ GRIDS = {
 TEXTS = {
     "no header": (DENSE.to_csv(header=False), "grid"),
     "no ids": (DENSE.to_csv(header=False, index=False), "grid"),
+    "counts with no ids": (lines(RNG.integers(20, 100, (30, 8))), "grid"),
+    "four items with no ids": (lines(RNG.integers(0, 6, (30, 4))), "grid"),
+    "sideways": (lines([["user", *range(9)], ["item", *range(20, 29)]]), "sideways"),
     "zeros and ones": ((DENSE > 3).astype(int).iloc[:, :2].to_csv(header=False), "grid"),
     "three numbers in each line": (
         lines([n, 20 + n % 7, 29 - n, 15 + n % 4] for n in range(9)),
@@ -81,6 +84,10 @@ TEXTS = {
     "blocks": ("1:\n7,3,2005-09-06\n8,5,2005-05-13\n2:\n7,4,2005-10-19\n", "blocks"),
     "commas in a cell": (in_cells("user\titem\n", ", ".join), "each cell"),
     "pipes in a cell": (in_cells("user\titems\n", "|".join), "each cell"),
+    "a list in some cells": (
+        "user,item\n" + lines([n, ("tea;mug", "mug", "tea")[n % 3]] for n in range(30)),
+        "each cell",
+    ),
     "three in each cell": (in_cells("user\titem\n", ";".join, TRIPLES), "each cell"),
     "words in a cell": (in_cells("user\titem\n", " ".join), "each cell"),
     "numbers in a cell": (in_cells("", lambda items: " ".join(codes(items))), "each cell"),
@@ -147,6 +154,7 @@ def test_lists_in_a_dataframe(frame):
 def test_naming_columns_does_not_get_another_shape_read(saved):
     refused(FILES / "named-grid.csv", "grid", item="Alien")
     refused(FILES / "named-grid.csv", "grid", user="user", item="Alien")
+    refused(FILES / "rating-grid.csv", "grid", user=0, item=1)
     refused(FILES / "one-line-per-user.txt", "each line", user=0, item=1)
     refused(FILES / "one-line-per-user.txt", "each line", value=False, time=False)
     refused(saved(in_cells("user\titems\n", "|".join)), "each cell", user="user", item="items")
@@ -158,7 +166,18 @@ def test_naming_both_columns_overrules_a_doubt(saved):
     assert len(pc.read(path, user=0, item=1)) == 12
 
 
+def test_titles_under_a_plural_header_are_not_lists(saved):
+    rows = ([n % 4, ("Matrix, The", "Heat", "Thing, The")[n % 3]] for n in range(12))
+    assert len(pc.read(saved("user\tmovies\n" + lines(rows, "\t")), item="movies")) == 12
+
+
+GROCERIES = ["whole milk", "milk chocolate", "chocolate bar", "cream cheese", "sour cream", "tea"]
 EVENTS = {
+    "names that share words": "user,item\n" + lines([n % 7, GROCERIES[n % 6]] for n in range(30)),
+    "few items, and numbers beside them": "user,product,price,place,length\n"
+    + lines([n % 9, n % 7, 9.5, n % 3, 2] for n in range(30)),
+    "each user once, and numbers beside them": "user,product,price,tax,shipping\n"
+    + lines([n, 100 + n % 7, 19.5, 2.5, 4] for n in range(30)),
     "each user once": lines([n, 40 - n, 1 + n % 5] for n in range(30)),
     "a diagonal": lines([n, n, 1] for n in range(10)),
     "small steps": lines([n % 4, n % 5, 1 + n % 5, n] for n in range(30)),

@@ -104,28 +104,37 @@ def _list_lines(table: Table, rows: Rows, roles: Mapping[str, int], guessed: boo
 def _list_cells(table: Table, names: list[str], roles: Mapping[str, int]) -> Shape | None:
     """A column of ids whose cells each hold several."""
     sides = [roles[side] for side in ("item", "user") if side in roles]
+    users = table.sample(roles.get("user", 0))
+    once_each = len(set(users)) == len(users)
     for at in sides if len(sides) == 2 else range(len(names)):
         cells = [cell for cell in table.sample(at) if cell]
-        plural = names[at] == "basket" or re.sub("(s|list)$", "", names[at]) in _ID_NAMES - {
-            names[at]
-        }
+        singular = re.sub("(s|list)$", "", names[at])
+        plural = names[at] == "basket" or (singular != names[at] and singular in _ID_NAMES)
         bracketed = _share(map(_BRACKETED.fullmatch, cells)) > 0.8
         bracketed = bracketed and (plural or any(re.search("[,:'\" ]", cell) for cell in cells))
-        if bracketed or any(_are_lists(cells, mark, plural) for mark in ",;| "):
+        if bracketed or any(_are_lists(cells, mark, plural, once_each) for mark in ",;| "):
             description = f"has a list in each cell of {table.describe(at)}"
             return Shape(description, _EXPLODE, certain=at in sides and (bracketed or plural))
     return None
 
 
-def _are_lists(cells: list[str], mark: str, plural: bool) -> bool:
-    """Titles and composite ids have separators too, but their pieces keep to their places."""
+def _are_lists(cells: list[str], mark: str, plural: bool, once_each: bool) -> bool:
+    """Whether `mark` separates ids. `once_each` says that no user has a second row.
+
+    Titles and composite ids have separators too, but their pieces keep to their places. The words
+    of names do not, as in "milk chocolate" and "chocolate bar".
+    """
     lists = [[piece.strip() for piece in cell.split(mark)] for cell in cells]
-    if _share(len(pieces) > 1 for pieces in lists) < (0.2 if plural else 0.5):
+    if _share(len(pieces) > 1 for pieces in lists) < (0.2 if plural or mark != " " else 0.5):
         return False
     lengths = set(map(len, lists))
     coded = all(re.search(r"\d", piece) for pieces in lists for piece in pieces)
-    if (plural and (coded or mark != " ")) or (coded and len(lengths) > 2):
+    if coded and (plural or len(lengths) > 2):
         return True
+    if plural and (mark in ";|" or (mark == "," and once_each)):
+        return True
+    if mark == " " and not once_each:
+        return False
     later = {piece for pieces in lists for piece in pieces[1:]}
     firsts = {pieces[0] for pieces in lists}
     moving = len(firsts) > 1 and _share(piece in later for piece in firsts) >= 0.5
@@ -139,6 +148,8 @@ def _grid(table: Table, roles: Mapping[str, int], guessed: bool) -> Shape | None
     corner = plain_name(table.head[0][0])
     # Where ids are numbers, the row that holds them does not look like a header.
     labelled = not table.headed and (not corner or corner in _ID_NAMES)
+    if labelled and _ID_NAMES.intersection(map(plain_name, table.sample(0)[1:2])):
+        return Shape("runs sideways", "Transpose it, to have one row for each event", certain=True)
     first, *body = (table.sample(at)[labelled:] for at in range(min(len(table.columns), 30)))
     body = [column for column in body if any(column)]
     item = table.sample(roles.get("item") or 1)[labelled:] if len(body) > 1 else []
@@ -156,9 +167,12 @@ def _grid(table: Table, roles: Mapping[str, int], guessed: bool) -> Shape | None
     marks = rows > 4 and all(_number(cell) in (0, 1) for cell in item + body[1])
     sizes = [max(map(_number, each)) for each in body]
     alike = len(body) > 2 and rows > 4 and max(sizes) < 2 * min(sizes) and not table.headed
-    is_grid = fractions or (wide and _are_scores(item))
-    is_grid |= distinct and (gaps or scores or marks or (guessed and (wide or labelled or alike)))
-    return _GRID if is_grid else None
+    is_grid = distinct and (gaps or scores or marks)
+    if not (table.headed and roles.keys() >= {"user", "item"}):  # headers outweigh weaker signs
+        is_grid |= fractions or (wide and _are_scores(item))
+        is_grid |= guessed and distinct and (wide or labelled or alike)
+        is_grid |= guessed and alike and (wide or rows > 20)
+    return _GRID._replace(certain=fractions and wide) if is_grid else None
 
 
 def _are_scores(cells: list[str]) -> bool:
