@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from penchant.data.roles import USUAL, Column
+from penchant.data.roles import Column
 from penchant.limits import MAX_VALUE
 from penchant.tables.cells import MISSING, Cells, Fault, cells_of, faults_where
 from penchant.tables.numbers import to_numbers
@@ -16,7 +16,9 @@ from penchant.tables.times import TimeReader
 _MOST_COLUMNS = 100  # that are looked at
 _MOST_NAMED = 4
 _ID_NAME = re.compile(r"(\b|_)(?i:id|no|zip|phone|year|index|rank)$|[a-z](Id|ID)$|^$|^Unnamed")
-_TIME_NAME = re.compile(r"(?i:time(stamp)?|date)$|[ _](?i:at)$|[a-z]At$")
+_TIME_NAME = re.compile(r"(?i:(time(stamp)?|date|[ _]at)$|^date[ _]|^(day|week)$)|[a-z]At$")
+_YEAR_AND_CLOCK = re.compile(r"(?=.*\b(19|20)\d\d\b).*\d:\d\d:\d\d")
+_EVENT_NAME = re.compile(r"(event|(inter)?action|behaviou?r)(type|name)?|type")
 _VALUE_NAME = re.compile(r"rating|stars|quantity|qty", re.IGNORECASE)
 _ACTIONS = re.compile(r"view|click|cart|buy|purchase|like|play|skip", re.IGNORECASE)
 _RECENT = np.array(["1995", "2040"], "M8[us]").view(np.int64)  # when a number passes for a time
@@ -71,10 +73,12 @@ def _likely_role(table: Table, position: int) -> str | None:
         return "time"
     if _TIME_NAME.search(name) and any(re.search(r"\d", text) for text in texts):
         return "time"
+    if 2 * sum(bool(_YEAR_AND_CLOCK.match(text[:40])) for text in texts) > len(texts):
+        return "time"  # in a form that needs time_format
     if _VALUE_NAME.search(name) or (numeric and np.ptp(numbers) > 0):
         return "value"
     actions = 2 * sum(bool(_ACTIONS.search(text[:30])) for text in texts) > len(texts)
-    named = plain_name(name) in USUAL["event"][0] | USUAL["event"][1]
+    named = _EVENT_NAME.fullmatch(plain_name(name))
     return "event" if (actions or named) and 1 < len(cells.others) <= 20 else None
 
 
