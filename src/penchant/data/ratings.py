@@ -7,7 +7,7 @@ import numpy as np
 from penchant.data.log import EventLog
 from penchant.data.meanings import Meanings
 
-_MOST_LEVELS = 21  # from 0 to 10 in halves
+MOST_LEVELS = 21  # from 0 to 10 in halves
 _SAMPLE = 2**20
 
 
@@ -24,4 +24,4 @@ def looks_like_ratings(log: EventLog) -> bool:
     if named_as_ratings(log):
         return True
     levels, counts = np.unique(log.values[:: len(log) // _SAMPLE + 1], return_counts=True)
-    return bool(len(levels) <= _MOST_LEVELS and counts.argmax() > np.argmax(levels > 0))
+    return bool(len(levels) <= MOST_LEVELS and counts.argmax() > np.argmax(levels > 0))

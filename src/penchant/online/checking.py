@@ -13,7 +13,7 @@ from penchant.data.meanings import NO_TYPE, Meanings
 from penchant.errors import DataError
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
 from penchant.model.arguments import same_length
-from penchant.online.rating_scale import RatingScale
+from penchant.model.rating_scale import RatingScale
 from penchant.tables.cells import (
     Cells,
     Fault,

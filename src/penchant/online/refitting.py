@@ -8,8 +8,8 @@ import numpy as np
 from penchant.data.ids import key_of
 from penchant.data.pairs import History
 from penchant.model.frozen import Model, state_of
+from penchant.model.rating_scale import rating_scale
 from penchant.online.fading import refuse_faded
-from penchant.online.rating_scale import rating_scale
 from penchant.training.epochs import Epoch
 from penchant.training.fitting import train
 from penchant.training.training_set import TrainingSet

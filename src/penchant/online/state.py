@@ -5,6 +5,7 @@ import numpy as np
 from penchant.data.ids import Key, id_hash, key_of
 from penchant.kernels.ledger import Events
 from penchant.model.ranking import NO_ROWS
+from penchant.model.rating_scale import rating_scale
 from penchant.model.registry import family_of
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
@@ -13,7 +14,6 @@ from penchant.online.checking import NO_TIME, CheckedEvents
 from penchant.online.growing import GrowingArrays, GrowingIds, GrowingRanker
 from penchant.online.history import GrowingHistory
 from penchant.online.learner import Learner, LiveParts
-from penchant.online.rating_scale import rating_scale
 from penchant.online.saved_arrays import carried_array
 
 _RERANKS_BETWEEN_SORTS = 4096

@@ -12,6 +12,7 @@ from penchant.memory import require_memory
 from penchant.metrics.criteria import Criteria
 from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
+from penchant.model.rating_scale import stray_warning
 from penchant.model.recipe import Recipe, traits_of
 from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
 from penchant.model.state import ModelState
@@ -68,6 +69,8 @@ def fit(
     )
     scorer = state_of(model).scorer
     if warning := collapse_warning(recipe, scorer.user_vectors, scorer.item_vectors):
+        warnings.warn(warning, stacklevel=2)
+    if warning := stray_warning(scorer, prepared.history.pairs):
         warnings.warn(warning, stacklevel=2)
     return model
 
