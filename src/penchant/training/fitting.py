@@ -10,7 +10,7 @@ from penchant.errors import DataError
 from penchant.kernels.arrays import padded
 from penchant.memory import require_memory
 from penchant.metrics.criteria import Criteria
-from penchant.model.collapse import collapse_warning
+from penchant.model.collapse import collapse_warning, pause_warning
 from penchant.model.frozen import Model, state_of
 from penchant.model.rating_scale import stray_warning
 from penchant.model.recipe import Recipe, traits_of
@@ -67,11 +67,14 @@ def fit(
         on_epoch=on_epoch,
         progress=progress,
     )
-    scorer = state_of(model).scorer
-    if warning := collapse_warning(recipe, scorer.user_vectors, scorer.item_vectors):
-        warnings.warn(warning, stacklevel=2)
-    if warning := stray_warning(scorer, prepared.history.pairs):
-        warnings.warn(warning, stacklevel=2)
+    scorer, pairs = state_of(model).scorer, prepared.history.pairs
+    cautions = (
+        collapse_warning(recipe, scorer.user_vectors, scorer.item_vectors),
+        pause_warning(recipe, pairs, scorer.calibration.newest),
+        stray_warning(scorer, pairs),
+    )
+    for caution in filter(None, cautions):
+        warnings.warn(caution, stacklevel=2)
     return model
 
 
