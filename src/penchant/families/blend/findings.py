@@ -9,7 +9,7 @@ from penchant.families.blend.rehearsal import JUDGED, Rehearsal
 
 _LEAST_CASES = 20
 _LEAST_SHARE = 0.05
-_TOO_FEW = "There are too few events to learn a mix, so the blend relies on what is popular."
+_TOO_FEW = "There are too few events to test the mix, which starts from what is popular."
 
 
 def findings_of(rehearsal: Rehearsal, mixes: list[Mix], by_time: bool) -> list[str]:
