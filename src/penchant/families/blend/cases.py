@@ -75,10 +75,8 @@ class Later:
         begins[1:] |= np.diff(events.times[places]) > visit
         visit_starts = np.maximum.accumulate(places * begins)
         _, pairs = np.unique(owners << 32 | events.items[places], return_inverse=True)
-        first_seen, seen = (
-            np.full(len(places), len(events.items)),
-            ~timelines.columns["unseen"][places],
-        )
+        first_seen = np.full(len(places), len(events.items))
+        seen = ~timelines.columns["unseen"][places]
         np.minimum.at(first_seen, pairs[seen], places[seen])
         repeats = first_seen[pairs] < places
         kept = (places >= cuts[owners]) & (events.amounts[places] > 0)

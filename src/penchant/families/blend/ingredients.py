@@ -27,6 +27,7 @@ from penchant.parallel import Workers
 from penchant.tables.dates import MICROSECONDS_A_DAY
 
 _SMALLEST_NORM = 1e-15  # of an item's factors: a cosine is divided by it
+# The most items that one timeline can reach: its own, and the neighbours of its recent ones.
 _MOST_LINES = (
     signals.REMEMBERED
     + 3 * signals.DEPTH
@@ -51,12 +52,9 @@ class Tallies:
     def of(cls, timelines: Timelines, items: int, timed: bool, workers: Workers) -> Self:
         """From packed timelines, whose phases this sets."""
         times, offsets = timelines.columns["times"], offsets_of(timelines.lengths)
-        clock, trends = (
-            Clock.of(timelines.usual_times() if timed else None),
-            np.zeros((items, TRENDS)),
-        )
+        clock = Clock.of(timelines.usual_times() if timed else None)
         timelines.columns["phases"] = clock.phases_of(times)
-        events = timelines.events
+        events, trends = timelines.events, np.zeros((items, TRENDS))
         if timed:
             count_trends(trends, events, offsets, clock.phase, 1.0)
         sizes = np.bincount(events.items, np.abs(events.amounts), items)
@@ -84,10 +82,8 @@ def _habits(timelines: Timelines, items: int) -> np.ndarray:
     totals, latest = np.zeros((items, 3)), np.full(items, -1, np.int64)
     sum_repeats(timelines.events, offsets_of(timelines.lengths), latest, totals)
     firsts, repeats, waits = totals.T
-    usual_rate, usual_wait = (
-        repeats.sum() / max(firsts.sum(), 1),
-        waits.sum() / max(repeats.sum(), 1),
-    )
+    usual_rate = repeats.sum() / max(firsts.sum(), 1)
+    usual_wait = waits.sum() / max(repeats.sum(), 1)
     rates = np.log1p((repeats + 3 * usual_rate) / (firsts + 3))
     days = (waits + 3 * usual_wait) / (repeats + 3) / MICROSECONDS_A_DAY
     return np.column_stack([rates, days]).astype(np.float32)
@@ -144,10 +140,8 @@ class Ingredients:
 
     def refresh(self, items: np.ndarray | slice, audience: np.ndarray) -> None:
         """Bring these items' rows into line with their factors, audience and trends."""
-        factors, levels = (
-            self.factors[items, : self.count],
-            levels_of(audience[items], self.tallies.trends[items]),
-        )
+        factors = self.factors[items, : self.count]
+        levels = levels_of(audience[items], self.tallies.trends[items])
         norms = np.sqrt(np.square(factors, dtype=np.float64).sum(axis=1, keepdims=True))
         own = np.maximum(norms, _SMALLEST_NORM), levels, np.maximum(levels - self.thresholds, 0)
         self.rows[items, : self.count] = factors
@@ -156,10 +150,8 @@ class Ingredients:
     def queries(self, askers: Askers, weights: np.ndarray) -> Queries:
         """A query's vector is two halves, which meet an item's row and that over its norm."""
         count = len(weights)
-        vectors, offsets = (
-            np.zeros((count, 2, self.columns), np.float32),
-            np.empty(count + 1, np.int64),
-        )
+        vectors = np.zeros((count, 2, self.columns), np.float32)
+        offsets = np.empty(count + 1, np.int64)
         size = count * min(len(self.rows), _MOST_LINES)
         items, amounts = np.empty(size, np.int32), np.empty(size, np.float32)
         with self._scratch() as (sketch, _):
@@ -212,10 +204,8 @@ class Ingredients:
     def product_table(self, queries: Queries, items: np.ndarray | slice) -> np.ndarray:
         rows = self.rows[items][:, : self.columns]
         products = queries.vectors.reshape(-1, self.columns) @ rows.T
-        table, added = (
-            products[::2] + products[1::2] / rows[:, self.count],
-            np.zeros(len(self.rows), "f4"),
-        )
+        table = products[::2] + products[1::2] / rows[:, self.count]
+        added = np.zeros(len(self.rows), np.float32)
         starts, stops, touched, amounts = Amounts(*queries.sparse or ())
         for line, part in zip(table, map(slice, starts, stops), strict=True):
             added[touched[part]] = amounts[part]

@@ -80,11 +80,10 @@ def fitted(
 
     move = np.zeros(len(penalty))
     here = at_centre = slope_at(move)
-    if (
-        start is not None
-        and (there := slope_at(jump := (start - centre).ravel()[free])).loss < here.loss
-    ):
-        move, here = jump, there
+    if start is not None:
+        jump = (start - centre).ravel()[free]
+        if (there := slope_at(jump)).loss < here.loss:
+            move, here = jump, there
     for _ in range(_MOST_STEPS):
         step = -np.linalg.solve(here.curvature, here.gradient)
         if -step @ here.gradient < _CLOSE_ENOUGH * cases:

@@ -30,14 +30,8 @@ def built(timelines: Timelines, sizes: np.ndarray, workers: Workers) -> Neighbou
     item_offsets, positions = grouped(events.items, items, workers)
     rooms = np.minimum(_FOR_EACH_EVENT * np.diff(item_offsets), min(WIDTH, items))
     rows = _empty(rooms, rooms.astype(np.int32), scales_of(sizes))
-    shared = (
-        events,
-        offsets_of(timelines.lengths),
-        item_offsets,
-        timelines.owners(),
-        positions,
-        rows,
-    )
+    user_offsets, owners = offsets_of(timelines.lengths), timelines.owners()
+    shared = events, user_offsets, item_offsets, owners, positions, rows
 
     def build(span: tuple[int, int]) -> None:
         strengths, keys = np.empty(items + 1, np.float32), np.zeros(WIDTH, np.int64)

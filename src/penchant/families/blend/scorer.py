@@ -57,11 +57,9 @@ class BlendScorer(Scorer):
         return self.ingredients.queries(*self._for_users(rows, occasion))
 
     def fold_in(self, asker: Asker, occasion: Occasion) -> Queries | None:
-        return (
-            self.ingredients.queries(*self._for_asker(asker, occasion))
-            if len(asker.recent)
-            else None
-        )
+        if not len(asker.recent):
+            return None
+        return self.ingredients.queries(*self._for_asker(asker, occasion))
 
     def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
         if len(asker.recent):
@@ -147,7 +145,7 @@ class BlendScorer(Scorer):
     def _for_asker(self, asker: Asker, occasion: Occasion) -> tuple[Askers, np.ndarray]:
         """As `_for_users`, within a visit whose events have not been learned."""
         (starts, stops, times, *_), _ = self._for_users(np.array([asker.row]), occasion)
-        recent = asker.recent[(asker.recent.values != 0)]
+        recent = asker.recent[asker.recent.values != 0]
         learned, count = slice(max(starts[0], stops[0] - REMEMBERED), stops[0]), len(recent)
         amounts = amounts_of(self.recipe, recent.values, 1.0)
         added = recent.items, amounts, np.full(count, times[0]), np.zeros(count, np.float32)
