@@ -61,7 +61,7 @@ def in_no_order(name: str) -> Task:
     return train, pc.Blend(), {"No order": (partial(ndcg, test, True), rules)}
 
 
-def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterator[pc.Model]:
+def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterator[pc.Model | None]:
     """The blend; then, for each group named, the same parts with the mix learned without it."""
     mixes, usable = [], groups.usable
 
@@ -69,6 +69,9 @@ def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterat
         whole = learn_mixes(rehearsal, by_time, random)
         for name in names:
             kept = ~np.isin(np.arange(groups.SIGNALS), groups.GROUPS[name])
+            if not (weights_of(whole)[:, : len(whole)] * ~kept).any():
+                mixes.append(None)  # this kind of data has no use for it
+                continue
             with patch.object(groups, "usable", lambda kept=kept, **kind: usable(**kind) & kept):
                 mixes.append(weights_of(learn_mixes(rehearsal, by_time, random)) * kept)
         return whole
@@ -77,7 +80,8 @@ def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterat
         yield (model := pc.fit(train, recipe, progress=False))
     state = state_of(model)
     for weights in mixes:
-        yield pc.Model(replace(state, scorer=replace(state.scorer, weights=weights)))
+        scorer = replace(state.scorer, weights=weights)
+        yield None if weights is None else pc.Model(replace(state, scorer=scorer))
 
 
 def main() -> None:
@@ -94,14 +98,16 @@ def main() -> None:
     for make, name in (task for task in tasks if task[1] in options.data or not options.data):
         train, recipe, rows = make(name)
         plain = [pc.fit(train, each, progress=False) for each in (pc.EALS(), pc.ImplicitALS())]
-        whole, *partial_blends = blends(train, recipe, names)
+        whole, *partial_blends = blends(train, recipe, names if make is not in_no_order else [])
         for protocol, (judge, rules) in rows.items():
             scores = [judge(model) for model in (*plain, whole)]
             cells = [
                 f"{max(map(judge, rules)):.3f}" if rules else "",
                 *map("{:.4f}".format, scores),
             ]
-            cells += [f"{scores[-1] / judge(model) - 1:+z.0%}" for model in partial_blends]
+            cells += [
+                f"{scores[-1] / judge(each) - 1:+z.0%}" if each else "" for each in partial_blends
+            ]
             print("|", " | ".join([protocol, name, *cells]), "|", flush=True)
 
 

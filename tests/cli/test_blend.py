@@ -161,6 +161,12 @@ def test_fit_s_advice_and_findings(
     assert bool(after_training) == ("blend" in flags)
 
 
+def test_fit_says_how_a_blend_should_read_ratings(penchant, examples, tmp_path):
+    command = "fit", examples / "ratings.csv", "--model", "blend", "-o", tmp_path / "out.penchant"
+    assert "--like-above" in penchant(*command).err
+    assert "--like-above" not in penchant(*command, "--like-above", "3.5").err
+
+
 def test_info_shows_the_findings_without_numba(penchant, blend, shop):
     findings = findings_in(blend)
     assert "relies on" in findings[0]

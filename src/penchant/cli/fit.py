@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from penchant.cli.output import check_destination, check_model_name, check_repla
 from penchant.cli.recipe_options import Device, RecipeOptions, Threads
 from penchant.cli.scoring_options import note_ratings
 from penchant.cli.terminal import counted, note
-from penchant.model.recipe import Recipe
+from penchant.model.recipe import Recipe, traits_of
 
 
 def fit(
@@ -79,13 +80,20 @@ def fit(
 def _advise(data: "pc.Interactions", recipe: Recipe, *, is_default: bool) -> None:
     """Say where another model or flag is likely to suit these events better."""
     from penchant.data.interactions import log_of
+    from penchant.data.ratings import looks_like_ratings
 
-    has_times = log_of(data).times is not None
+    log = log_of(data)
+    has_times = log.times is not None
     if is_default:
         note_ratings(data)
         if has_times:
             note("The events have times, so --model blend is likely to give better lists.")
-    elif isinstance(recipe, pc.Blend) and not has_times and not recipe.ordered:
+    if traits_of(recipe).follows_visits and looks_like_ratings(log):
+        note(
+            f"The column {log.roles.get('value')!r} looks like ratings, and even a low one counts "
+            "as interest. To count the low ones as dislikes, add a rule such as --like-above 3.5."
+        )
+    if asdict(recipe).get("ordered") is False and not has_times:
         note(
             "The events have no times, so the order of the rows is ignored. "
             "If each user's rows run from oldest to newest, add --ordered."

@@ -11,8 +11,16 @@ import numpy as np
 from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.neighbour_table import SUMS, NeighbourRows, find_entry
-from penchant.kernels.simd import VECTOR, dot, load, prefetch, store, zeros
-from penchant.kernels.simd_signals import load_four_times, signed_log
+from penchant.kernels.simd import (
+    VECTOR,
+    dot,
+    load,
+    load_four_times,
+    prefetch,
+    signed_log,
+    store,
+    zeros,
+)
 from penchant.kernels.timelines import TimelineEvents
 from penchant.kernels.trend import TRENDS
 
@@ -33,8 +41,10 @@ FIRST_OWN = FIRST_LANE + LANES
 SIGNALS = FIRST_OWN + OWN_SIGNALS
 
 # Of each sum, inside its logarithm. Those of `WITH` differ, so that the mix can bend its curve.
-GAINS = np.ravel([[300, 300, 300, 20], [300, 300, 300, 1500], [300, 300, 300, 150], [1, 5, 5, 5]])
-GAINS = GAINS.astype(np.float32)
+GAINS = np.array(
+    [*(gain for last in (60, 4000, 400) for gain in (1200, 1200, 1200, last)), 1, 5, 5, 5],
+    np.float32,
+)
 _TOGETHER_GAINS = GAINS * (np.arange(LANES) < TOGETHER)
 _REPEAT_GAINS = GAINS * (np.arange(LANES) >= TOGETHER)
 _DAY = 86_400e6
@@ -51,6 +61,7 @@ class Parts(NamedTuple):
     neighbours: NeighbourRows
     habits: np.ndarray  # float32 [item, 2]: how often it is repeated, and after how many days
     norm_column: int
+    latest_stands: bool  # a pair's value is that of its latest event, and not the sum
 
 
 class Askers(NamedTuple):
@@ -74,6 +85,7 @@ class Sketch(NamedTuple):
     items: np.ndarray  # int32 [line]
     sums: np.ndarray  # float32 [line, LANES]
     latest: np.ndarray  # int64 [line]: the time of the asker's latest event with the item
+    values: np.ndarray  # float64 [line]: the value of the asker's pair
     own: np.ndarray  # float32 [line, OWN_SIGNALS]
     vector: np.ndarray  # float32 [LANES]
 
@@ -166,20 +178,22 @@ def _sum_repeats(parts: Parts, askers: Askers, asker: int, sketch: Sketch) -> in
             week, season = np.exp2(-min(days / 7, 60)), np.exp2(-min(days / 60, 60))
         line, more = _line_of(sketch, events.items[last - age], count)
         if more > count:
-            sketch.latest[line], count = time, more
+            sketch.latest[line], sketch.values[line], count = time, events.values[last - age], more
+        elif not parts.latest_stands:
+            sketch.values[line] += events.values[last - age]
         amount = events.amounts[last - age]
         sketch.sums[line, COUNT] += amount
         sketch.sums[line, LATELY] += sketch.shares[1, age] if age < RECENT else 0.0
         sketch.sums[line, THIS_WEEK] += amount * week
         sketch.sums[line, THIS_SEASON] += amount * season
     for line in range(1, count + 1):
-        liked, habit = sketch.sums[line, COUNT] > 0, parts.habits[sketch.items[line]]
+        liked, habit = sketch.values[line] > 0, parts.habits[sketch.items[line]]
         days = max(now - sketch.latest[line], 0) / _DAY
         sketch.own[line, OWN], sketch.own[line, DISLIKED] = 1, not liked
         sketch.own[line, REPEATED] = liked * habit[0]
         sketch.own[line, DUE] = liked * days / (days + habit[1] + 1e-3)
         for lane in range(TOGETHER, LANES):
-            sketch.sums[line, lane] *= liked
+            sketch.sums[line, lane] = liked * max(sketch.sums[line, lane], 0)
     return count
 
 
@@ -220,7 +234,7 @@ def _sketch(
     if _any(weights[FIRST_LANE + TOGETHER :]):
         own = _sum_repeats(parts, askers, asker, sketch)
     recent *= _any(weights[FIRST_LANE : FIRST_LANE + TOGETHER])
-    return own, _sum_neighbours(parts.neighbours, askers, asker, recent, own, sketch)
+    return int(own), _sum_neighbours(parts.neighbours, askers, asker, recent, own, sketch)
 
 
 @helper

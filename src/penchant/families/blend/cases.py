@@ -9,7 +9,7 @@ from penchant.data.pairs import key_counts
 from penchant.families.blend.timelines import Timelines
 from penchant.kernels.signals import REMEMBERED
 
-CASES = 2000
+CASES = 4000
 _USERS = 4000  # whose later events are looked at
 _LATER_EVENTS = 1000  # of one user
 

@@ -62,7 +62,7 @@ def built_in(strength: float) -> np.ndarray:
     weights[[TIMES_BOUGHT, at.FIRST_LANE + at.THIS_SEASON]] = 0.5
     weights *= strength
     weights[POPULAR] += 1
-    weights[at.FIRST_OWN + at.DISLIKED] = -4
+    weights[at.FIRST_OWN + at.DISLIKED] = -30  # outweighs any other signals
     return np.array([weights, np.zeros(SIGNALS), weights])
 
 

@@ -104,6 +104,7 @@ class Ingredients:
     spectrum: np.ndarray  # the mean square of each, after the fit
     thresholds: np.ndarray  # of the leading items, when the trends were last brought up to date
     rows: np.ndarray  # [item]: the factors, their norm and the item's own signals
+    latest_stands: bool  # as in `signals.Parts`
     _spare: list[_Scratch] = field(default_factory=list)
 
     @classmethod
@@ -115,6 +116,8 @@ class Ingredients:
         audience: np.ndarray,
         spectrum: np.ndarray | None = None,
         thresholds: np.ndarray | None = None,
+        *,
+        latest_stands: bool,
     ) -> Self:
         if spectrum is None:
             squares = np.einsum("ik,ik->k", factors, factors, dtype=np.float64)
@@ -122,7 +125,7 @@ class Ingredients:
         if thresholds is None:
             thresholds = thresholds_of(levels_of(audience, tallies.trends))
         rows = aligned_zeros(len(factors), padded(count + 1 + COLUMNS))
-        made = cls(tallies, factors, count, spectrum, thresholds, rows)
+        made = cls(tallies, factors, count, spectrum, thresholds, rows, latest_stands)
         made.refresh(slice(None), audience)
         return made
 
@@ -136,7 +139,8 @@ class Ingredients:
             self.spectrum + 0.3 * self.spectrum[: self.count].mean() + np.float32(1e-20)
         )
         tables = self.factors, self.rows, self.spectrum, whitening / whitening[: self.count].max()
-        return signals.Parts(*tables, self.tallies.neighbours, self.tallies.habits, self.count)
+        counted = self.tallies.neighbours, self.tallies.habits
+        return signals.Parts(*tables, *counted, self.count, self.latest_stands)
 
     def refresh(self, items: np.ndarray | slice, audience: np.ndarray) -> None:
         """Bring these items' rows into line with their factors, audience and trends."""
@@ -237,6 +241,7 @@ def empty_sketch(items: int, width: int) -> Sketch:
         items=np.zeros(lines, np.int32),
         sums=aligned_zeros(lines, LANES),
         latest=np.zeros(lines, np.int64),
+        values=np.zeros(lines),
         own=aligned_zeros(lines, signals.OWN_SIGNALS),
         vector=aligned_zeros(LANES),
     )

@@ -21,7 +21,7 @@ from penchant.online.learner import Learner, LiveParts
 from penchant.online.saved_arrays import carried_array
 
 _LEAST_ROOM = 64  # neighbours that any item can gain online
-_MOST_RECOUNTED = 200  # events of one user. Past that, a late one leaves the sums slightly off.
+_MOST_RECOUNTED = 64  # events of one user. Past that, a late one leaves the sums slightly off.
 
 
 class BlendLearner(Learner):

@@ -70,8 +70,11 @@ def _learn_mix(
     futures = batches_of(later.whole_futures(listable, rehearsal.ingredients.tallies.clock.present))
     next_visit = _sharpened(rehearsal, futures, usable, next_visit)
     if by_time and sum(batch.contexts[:, groups.COLD].sum() for batch in futures) < _FEW:
-        # Too few newcomers to learn from, so they follow the trend as a user of one event does.
-        next_visit = next_visit[[groups.CONSTANT, groups.SLOPE, groups.CONSTANT]]
+        # Too few newcomers to learn from, so other users stand in for them without their past.
+        cases = later.next_events(known, False, random)
+        batches = batches_of(cases._replace(stops=timelines.starts[cases.users]))
+        as_new, _ = _first_fit(rehearsal, batches, usable, next_visit, random)
+        next_visit = np.vstack([next_visit[: groups.COLD], as_new[groups.COLD]])
     if not has_order and not repeats and _taste_will_do(rehearsal, futures, next_visit):
         next_visit = groups.alone(TASTE)
     moments = [next_visit, within if by_time else next_visit]

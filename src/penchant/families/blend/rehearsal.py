@@ -85,7 +85,11 @@ class Rehearsal:
         tallies = Tallies.of(early, len(data.items), timed, workers)
         audience = before.item_table.audience
         self.ingredients = Ingredients.of(
-            tallies, self.factors.item_vectors, recipe.factors, audience
+            tallies,
+            self.factors.item_vectors,
+            recipe.factors,
+            audience,
+            latest_stands=self._like_above is not None,
         )
         self.known_items = np.flatnonzero(audience).astype(np.int32)
         self._ranker = PanelRanker(
@@ -97,6 +101,7 @@ class Rehearsal:
         if not count:
             return []
         tastes = aligned_copy(self.factors.user_vectors[cases.users])
+        tastes[cases.stops == starts] = 0
         known = replace(
             self.timelines, starts=np.maximum(starts, cases.stops - REMEMBERED), stops=cases.stops
         )

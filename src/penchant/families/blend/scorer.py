@@ -112,6 +112,7 @@ class BlendScorer(Scorer):
             members.array("audience", np.float32, (items, 1), low=0),
             members.array("spectrum", np.float32, (factors.layout.width,), low=0, high=1e24),
             members.array("thresholds", np.float64, (COLUMNS // 2,), low=0, high=_LARGEST),
+            latest_stands="like_above" in members.header,
         )
         shape = (2, 2, CONTEXTS, SIGNALS)
         weights = members.array("mix", np.float64, shape, low=-_LARGEST, high=_LARGEST)
@@ -148,7 +149,8 @@ class BlendScorer(Scorer):
         recent = asker.recent[asker.recent.values != 0]
         learned, count = slice(max(starts[0], stops[0] - REMEMBERED), stops[0]), len(recent)
         amounts = amounts_of(self.recipe, recent.values, 1.0)
-        added = recent.items, amounts, np.full(count, times[0]), np.zeros(count, np.float32)
+        values = recent.values.astype(np.float32)
+        added = recent.items, values, amounts, np.full(count, times[0]), np.zeros(count, np.float32)
         events = TimelineEvents(
             *(
                 np.concatenate([old[learned], new])

@@ -25,7 +25,7 @@ _RUN_EVENTS = 2**16
 class Timelines:
     """Row r's events run from `starts[r]` up to `stops[r]` in each column, oldest first.
 
-    The columns are those of `TimelineEvents`, and each event's value, weight and `unseen`. Where
+    The columns are those of `TimelineEvents`, and each event's weight and `unseen`. Where
     the data has no times, `times` counts the rows if they are in order, and is otherwise 0.
     """
 

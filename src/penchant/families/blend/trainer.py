@@ -50,7 +50,8 @@ class BlendTrainer:
     def scorer(self, *, copy: bool) -> BlendScorer:
         factors = on_own_axes(self._factors.scorer(copy=copy), self._workers)
         parts = factors.item_vectors, self._recipe.factors, self._data.item_table.audience
-        ingredients = Ingredients.of(self._tallies, *parts)
+        likes = self._data.meanings.like_above is not None
+        ingredients = Ingredients.of(self._tallies, *parts, latest_stands=likes)
         return BlendScorer(factors, ingredients, self._timelines, self._weights, self._findings)
 
     def _learn_all_but_the_factors(self) -> None:
