@@ -11,6 +11,7 @@ import numpy as np
 
 import penchant as pc
 from penchant.families.blend.neighbours import _FOR_EACH_EVENT, WIDTH
+from penchant.families.blend.timelines import fair_share
 from penchant.families.blend.trend import _LEADERS
 from penchant.kernels import signals as at
 from penchant.kernels.neighbour_table import AFTER, BEFORE, NEAR, NEXT, REACH, SUMS, WITH
@@ -60,12 +61,20 @@ class DenseBlend:
         return np.sign(value) * weight * confidence
 
     def trends(self):
-        times, counts = np.array([each.time for each in self.events]), []
+        # A very busy user sets the pace with only every so many of their events.
+        most, times, counts = fair_share(len(self.events)), [], []
+        for timeline in self.timelines.values():
+            step = len(timeline) // most + 1 if len(timeline) > most else 1
+            times += [each.time for each in timeline[::step]]
+        marks = np.unique(times)
+        ages = np.mean(np.array(times) > marks[:, None], axis=1)
         for timeline in self.timelines.values() if self.timed else ():
             for place, (item, amount, time) in enumerate(timeline):
                 if item not in [each.item for each in timeline[:place][-NEAR:]]:
                     damped = amount * min(1, _BUSY / (place + 1)) * (place + 1) ** -DAMPING
-                    counts.append((item, damped * 0.5 ** (np.mean(times > time) / HALF_LIVES)))
+                    counts.append(
+                        (item, damped * 0.5 ** (np.interp(time, marks, ages) / HALF_LIVES))
+                    )
         return self._by_item(counts, len(HALF_LIVES))
 
     def signals(self, timeline, taste, now, in_order):
