@@ -25,6 +25,7 @@ class Event(NamedTuple):
     item: int  # a row
     amount: float
     time: float  # seconds, or the row's number where there is only an order
+    value: float
 
 
 def signed_log(x):
@@ -69,7 +70,7 @@ class DenseBlend:
         marks = np.unique(times)
         ages = np.mean(np.array(times) > marks[:, None], axis=1)
         for timeline in self.timelines.values() if self.timed else ():
-            for place, (item, amount, time) in enumerate(timeline):
+            for place, (item, amount, time, _) in enumerate(timeline):
                 if item not in [each.item for each in timeline[:place][-NEAR:]]:
                     damped = amount * min(1, _BUSY / (place + 1)) * (place + 1) ** -DAMPING
                     counts.append(
@@ -104,16 +105,19 @@ class DenseBlend:
             lanes[read, : at.TOGETHER] += np.hstack([share * sums for share in shares[:, age]])
         remembered = timeline[-REMEMBERED:]
         for row in {each.item for each in remembered}:
-            _, amounts, times = np.array([each for each in remembered if each.item == row]).T
+            _, amounts, times, values = np.array(
+                [each for each in remembered if each.item == row]
+            ).T
             days, (rate, wait) = (now - times).clip(min=0) / DAY, self.habits[row]
-            own[row, at.OWN], own[row, at.DISLIKED] = 1, amounts.sum() <= 0
-            if amounts.sum() > 0:
+            own[row, at.OWN], own[row, at.DISLIKED] = 1, values.sum() <= 0
+            if values.sum() > 0:
                 lanes[row, at.COUNT] = amounts.sum()
                 lanes[row, at.LATELY] = shares[1] @ np.equal(rows, row)
                 lanes[row, at.THIS_WEEK] = amounts @ 0.5 ** (days / 7)
                 lanes[row, at.THIS_SEASON] = amounts @ 0.5 ** (days / 60)
                 own[row, at.REPEATED] = np.log1p(rate)
                 own[row, at.DUE] = days[-1] / (days[-1] + wait + 1e-3)
+        lanes[:, at.TOGETHER :] = lanes[:, at.TOGETHER :].clip(min=0)
         found[:, at.FIRST_LANE : at.FIRST_OWN] = signed_log(GAINS * lanes)
         return found
 
@@ -133,8 +137,10 @@ class DenseBlend:
         penalty = recipe.regularization * len(rows) ** recipe.regularization_exponent
         matrix = (q.T * weights) @ q + penalty * np.eye(recipe.factors)
         taste = np.linalg.solve(matrix, q.T @ (weights * targets))
-        amounts = zip(rows, map(self.amount, values), strict=True)
-        timeline = [Event(row, amount, self.newest) for row, amount in amounts]
+        timeline = [
+            Event(row, self.amount(value), self.newest, value)
+            for row, value in zip(rows, values, strict=True)
+        ]
         return self.signals(timeline, taste, self.newest, self.timed or recipe.ordered)
 
     def _timelines(self, columns):
@@ -143,7 +149,9 @@ class DenseBlend:
         values, weights = (columns.get(name, np.ones(count)) for name in ("value", "weight"))
         for row in np.argsort(times, kind="stable"):
             if amount := self.amount(values[row], weights[row]):
-                event = Event(self.items.index(columns["item"][row]), amount, times[row])
+                event = Event(
+                    self.items.index(columns["item"][row]), amount, times[row], values[row]
+                )
                 by_user[columns["user"][row]].append(event)
         for user, waiting in by_user.items():
             by_user[user] = []
@@ -197,7 +205,7 @@ class DenseBlend:
     @staticmethod
     def _shares(recent, in_order):
         """[decay, age]: the events of one instant share their places' weights equally."""
-        _, amounts, times = np.array(recent).T
+        _, amounts, times, _ = np.array(recent).T
         weights = DECAYS[:, None] ** np.arange(len(recent))
         if not in_order:
             same = times[:, None] == times
