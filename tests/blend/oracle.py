@@ -63,19 +63,19 @@ class DenseBlend:
 
     def trends(self):
         # A very busy user sets the pace with only every so many of their events.
-        most, times, counts = fair_share(len(self.events)), [], []
+        most, times, counts = fair_share(len(self.events), len(self.users)), [], []
         for timeline in self.timelines.values():
             step = len(timeline) // most + 1 if len(timeline) > most else 1
             times += [each.time for each in timeline[::step]]
         marks = np.unique(times)
         ages = np.mean(np.array(times) > marks[:, None], axis=1)
         for timeline in self.timelines.values() if self.timed else ():
+            step = len(timeline) // most + 1 if len(timeline) > most else 1
             for place, (item, amount, time, _) in enumerate(timeline):
                 if item not in [each.item for each in timeline[:place][-NEAR:]]:
                     damped = amount * min(1, _BUSY / (place + 1)) * (place + 1) ** -DAMPING
-                    counts.append(
-                        (item, damped * 0.5 ** (np.interp(time, marks, ages) / HALF_LIVES))
-                    )
+                    age = 1 if place % step else np.interp(time, marks, ages)
+                    counts.append((item, damped * 0.5 ** (age / HALF_LIVES)))
         return self._by_item(counts, len(HALF_LIVES))
 
     def signals(self, timeline, taste, now, in_order):

@@ -68,7 +68,7 @@ def test_any_array_that_is_missing_misshapen_or_not_finite_is_refused(saved, tmp
         ("mix", with_first(1e300)),
         ("clock.marks", lambda marks: marks * 2),
         ("clock.phases", with_first(50)),
-        ("clock.times", lambda times: times * 0),
+        ("clock.counts", with_first(0)),
     ],
 )
 def test_an_array_out_of_range_is_refused(saved, tmp_path, name, change):

@@ -9,9 +9,9 @@ from tests.contract.subjects import ITEMS, USERS
 from tests.online.streams import FAMILIES, answers, stream, trained
 
 
-def events_of(count):
+def events_of(count, lowest=-1):
     columns = {name[:-1]: column for name, column in stream(count).items()}
-    columns["value"][::9] = -1
+    columns["value"][::9] = lowest
     return pc.read(columns)
 
 
@@ -52,7 +52,8 @@ def by_hand(model, events, k, exclude_seen):
 @pytest.mark.parametrize("exclude_seen", [True, False])
 @pytest.mark.parametrize("name", FAMILIES)
 def test_each_event_is_ranked_and_then_learned(name, exclude_seen):
-    live, events = pc.OnlineModel(trained(name)), events_of(100)
+    live = pc.OnlineModel(trained(name))
+    events = events_of(100, 0 if predicts_ratings(live.recipe) else -1)  # -1 is off the scale
     live.hide([ITEMS[2]])
     before = answers(live)
     found = pc.replay(live, events, k=5, exclude_seen=exclude_seen)

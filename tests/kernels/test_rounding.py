@@ -13,7 +13,7 @@ from penchant.kernels import ranking, simd
 TABLE = np.zeros((4, 16), np.float32)
 LOOPS = {
     "pair_products": (TABLE, TABLE, TABLE[0]),
-    "_score_panel": (TABLE[None], 0, TABLE, np.zeros(4, np.int32), TABLE[0]),
+    "score_panel": (TABLE[None], 0, TABLE, np.zeros(4, np.int32), TABLE[0]),
 }
 KINDS = {"fused": r"v?fmadd\w*|fmla\S*", "split": r"f(?:mul|add)\S*|v?(?:mul|add)[sp]s"}
 

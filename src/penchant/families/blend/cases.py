@@ -24,7 +24,7 @@ def cut_of(
     """
     times = timelines.columns["times"]
     if timed:
-        usual = timelines.usual_times()
+        usual = times[timelines.usual_events()]
         moment = np.quantile(usual, 0.9, method="higher")
         for last in (moment - 1, moment):
             if 0.5 <= np.mean(usual <= last) < 1:

@@ -14,6 +14,7 @@ NEXT_VISIT, WITHIN_A_VISIT = 0, 1  # the moments
 CONSTANT, SLOPE, COLD = range(3)
 CONTEXTS = 3
 
+DISLIKE = -30.0  # the weight of a disliked item, which outweighs any other signals
 POPULAR = at.FIRST_COLUMN
 TRENDING = POPULAR + 1, POPULAR + 2  # the two that make good rules by themselves
 TIMES_BOUGHT = at.FIRST_LANE + at.COUNT
@@ -62,7 +63,7 @@ def built_in(strength: float) -> np.ndarray:
     weights[[TIMES_BOUGHT, at.FIRST_LANE + at.THIS_SEASON]] = 0.5
     weights *= strength
     weights[POPULAR] += 1
-    weights[at.FIRST_OWN + at.DISLIKED] = -30  # outweighs any other signals
+    weights[at.FIRST_OWN + at.DISLIKED] = DISLIKE
     return np.array([weights, np.zeros(SIGNALS), weights])
 
 

@@ -6,9 +6,9 @@ from typing import cast
 import numpy as np
 
 from penchant.families.blend import neighbours
-from penchant.families.blend.ingredients import Tallies
 from penchant.families.blend.scorer import BlendScorer
-from penchant.families.blend.timelines import Timelines, amounts_of
+from penchant.families.blend.tallies import Tallies
+from penchant.families.blend.timelines import Timelines, amounts_of, fair_share
 from penchant.families.blend.trend import levels_of, thresholds_of
 from penchant.families.least_squares.learner import LeastSquaresLearner
 from penchant.kernels.arrays import aligned_copy
@@ -49,12 +49,8 @@ class BlendLearner(Learner):
 
     def follow_tables(self, first_user: int, first_item: int) -> None:
         self._factors.follow_tables(first_user, first_item)
-        users, items, entries, scorer = (
-            self._live.users,
-            self._live.items,
-            self._entries,
-            self.scorer,
-        )
+        users, items = self._live.users, self._live.items
+        entries, scorer = self._entries, self.scorer
         new = slice(first_item, None)
         items["starts"][new] = entries.count + _LEAST_ROOM * np.arange(items.count - first_item)
         items["rooms"][new], items["scales"][new] = _LEAST_ROOM, neighbours.scales_of(np.zeros(1))
@@ -118,9 +114,8 @@ class BlendLearner(Learner):
         }
         ingredients = replace(live, **tables, _spare=[])  # type: ignore[arg-type]
         timelines = self.scorer.timelines.packed()
-        return replace(
-            self.scorer, factors=factors, ingredients=ingredients, timelines=timelines
-        ), carried | {"neighbour_rooms": self._live.items["rooms"].copy()}
+        scorer = replace(self.scorer, factors=factors, ingredients=ingredients, timelines=timelines)
+        return scorer, carried | {"neighbour_rooms": self._live.items["rooms"].copy()}
 
     def _count(self, events: Events, index: int, amount: float, dated: bool) -> list[np.ndarray]:
         """Put an event in its user's timeline, and add it to the trends and the neighbours.
@@ -142,16 +137,19 @@ class BlendLearner(Learner):
             place = start + columns["times"][start:stop].searchsorted(time, side="right")
             for column in columns.values():
                 column[place + 1 : stop + 1] = column[place:stop]
-        columns["items"][place], columns["values"][place] = (
-            events.items[index],
-            events.values[index],
-        )
-        columns["weights"][place], columns["amounts"][place] = events.weights[index], amount
-        columns["times"][place], columns["phases"][place] = (
-            time,
-            clock.tick(time if dated else clock.present, stop - start) if clock.runs else 0,
-        )
-        columns["unseen"][place] = events.unseen[index]
+        # A very busy user's further events count as long ago, as they do in a fit.
+        sets_pace = clock.runs and stop - start <= fair_share(clock.events, clock.users)
+        event = {
+            "items": events.items[index],
+            "values": events.values[index],
+            "weights": events.weights[index],
+            "amounts": amount,
+            "times": time,
+            "phases": clock.tick(time if dated else clock.present) if sets_pace else 0,
+            "unseen": events.unseen[index],
+        }
+        for name, value in event.items():
+            columns[name][place] = value
         timelines.stops[user] += 1
         tallies, rooms = self.scorer.ingredients.tallies, self._live.items["rooms"]
         tables = tallies.trends, tallies.sizes, tallies.neighbours, rooms, timelines.events

@@ -9,7 +9,7 @@ from penchant.families.blend.cases import Cases, Later
 from penchant.families.blend.groups import CONTEXTS
 from penchant.families.blend.logit import Choices, fitted
 from penchant.families.blend.rehearsal import Batch, Rehearsal
-from penchant.kernels.signals import FIRST_OWN, OWN, SIGNALS, TASTE
+from penchant.kernels.signals import DISLIKED, FIRST_OWN, OWN, SIGNALS, TASTE
 
 LIKELIEST, DRAWN = 100, 100  # candidates of a case
 SHARPENED = 100  # places of the list that the second fit looks at
@@ -42,7 +42,10 @@ def weights_of(mixes: list[Mix]) -> np.ndarray:
     """[moment, may repeat, context, signal]."""
     weights = np.stack([mixes[0].weights, mixes[-1].weights], axis=1)
     if len(mixes) == 1:
-        weights[:, 1, groups.CONSTANT, FIRST_OWN + OWN] = _NEVER
+        repeating = weights[:, 1, groups.CONSTANT]
+        # Unless it was learned, from items that were viewed and then bought.
+        repeating[repeating[:, FIRST_OWN + OWN] == 0, FIRST_OWN + OWN] = _NEVER
+        repeating[:, FIRST_OWN + DISLIKED] = groups.DISLIKE
     return weights
 
 

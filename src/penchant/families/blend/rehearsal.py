@@ -8,8 +8,9 @@ import numpy as np
 from penchant.data.ids import IdIndex
 from penchant.families.blend.cases import Cases
 from penchant.families.blend.groups import contexts_of, weights_for
-from penchant.families.blend.ingredients import Ingredients, Tallies
+from penchant.families.blend.ingredients import Ingredients
 from penchant.families.blend.recipe import Blend
+from penchant.families.blend.tallies import Tallies
 from penchant.families.blend.timelines import Timelines, amounts_of
 from penchant.families.least_squares.cpu_backend import solve_rows
 from penchant.families.least_squares.problems import user_problems

@@ -9,8 +9,9 @@ import numpy as np
 from penchant.data.pairs import Pairs
 from penchant.families.blend.explaining import breakdown_of
 from penchant.families.blend.groups import CONTEXTS, WITHIN_A_VISIT, contexts_of, weights_for
-from penchant.families.blend.ingredients import Ingredients, Tallies
+from penchant.families.blend.ingredients import Ingredients
 from penchant.families.blend.recipe import Blend
+from penchant.families.blend.tallies import Tallies
 from penchant.families.blend.timelines import Timelines, amounts_of
 from penchant.families.blend.trend import Clock
 from penchant.families.least_squares.scorer import LeastSquaresScorer

@@ -54,15 +54,14 @@ class Timelines:
         shifts = self.starts - offsets_of(self.lengths)[:-1]
         return np.repeat(shifts, self.lengths) + np.arange(self.lengths.sum())
 
-    def usual_times(self) -> np.ndarray:
-        """The times of packed timelines, with those of any very busy user thinned out."""
-        times, lengths = self.columns["times"], self.lengths
-        most = fair_share(int(np.minimum(lengths, 4096).sum()))
-        kept = np.ones(len(times), bool)
+    def usual_events(self) -> np.ndarray:
+        """Which events of packed timelines set the pace: all but most of a very busy user's."""
+        lengths, kept = self.lengths, np.ones(len(self.columns["times"]), bool)
+        most = fair_share(int(np.minimum(lengths, 4096).sum()), len(lengths))
         for row in np.flatnonzero(lengths > most):
             step = lengths[row] // most + 1
             kept[self.starts[row] : self.stops[row]] = np.arange(lengths[row]) % step == 0
-        return times if kept.all() else times[kept]
+        return kept
 
     def packed(self) -> Self:
         """A copy whose columns hold these events alone, row after row."""
@@ -106,9 +105,9 @@ class Timelines:
         return cls(offsets[:-1], offsets[1:], columns)
 
 
-def fair_share(events: int) -> int:
-    """The most events of one user that set the pace, so that a bot cannot stand for the shop."""
-    return max(events // 50, 200)
+def fair_share(events: int, users: int) -> int:
+    """The most events of one user that make a trend, so that a bot cannot stand for the shop."""
+    return max(events // 50, 5 * events // max(users, 1), 200)
 
 
 def timelines_of(log: EventLog, timed: bool, recipe: Blend, workers: Workers) -> Timelines:

@@ -6,11 +6,12 @@ import numpy as np
 
 from penchant.families.blend.cases import cut_of
 from penchant.families.blend.findings import findings_of
-from penchant.families.blend.ingredients import Ingredients, Tallies
+from penchant.families.blend.ingredients import Ingredients
 from penchant.families.blend.mixing import learn_mixes, weights_of
 from penchant.families.blend.recipe import Blend
 from penchant.families.blend.rehearsal import Rehearsal, on_own_axes
 from penchant.families.blend.scorer import BlendScorer
+from penchant.families.blend.tallies import Tallies
 from penchant.families.blend.timelines import amounts_of, timelines_of
 from penchant.families.least_squares.trainer import LeastSquaresTrainer
 from penchant.model.state import ModelState
