@@ -142,7 +142,7 @@ def test_recent_items_extend_the_timeline_within_a_visit():
     weights[..., GROUPS["taste"]] = 0
     model, cart, timeline = with_weights(model, weights), [9, 2, 9], oracle.timelines[3]
     added = [
-        timeline[0]._make([oracle.items.index(i), oracle.amount(1), oracle.newest]) for i in cart
+        timeline[0]._make([oracle.items.index(i), oracle.amount(1), oracle.newest, 1]) for i in cart
     ]
     signals = oracle.signals(timeline + added, np.ones(SMALL.factors), oracle.newest, True)
     expected = weighed(model, signals, len(timeline) + 3, WITHIN_A_VISIT, False).sum(axis=1)
