@@ -16,13 +16,14 @@ from penchant.metrics.visits import visit_outcome
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
 from penchant.model.recipe import Recipe, Spec
+from penchant.online.model import OnlineModel
 
 _MOMENT = Spec(str, "", choices=("next", "within"))
 _VISIT_MINUTES = 30
 
 
 def evaluate(
-    model: Reader | Baseline,
+    model: Model | OnlineModel | Baseline,
     test: Interactions,
     *,
     k: int = 10,
