@@ -78,23 +78,25 @@ def _learn_mix(
         batches = batches_of(cases._replace(stops=timelines.starts[cases.users]))
         as_new, _ = _first_fit(rehearsal, batches, usable, next_visit, random)
         next_visit = np.vstack([next_visit[: groups.COLD], as_new[groups.COLD]])
-    if not has_order and not repeats and _taste_will_do(rehearsal, futures, next_visit):
-        next_visit = groups.alone(TASTE)
+    if not has_order and not repeats:
+        next_visit = _drawn_to_taste(rehearsal, futures, next_visit)
     moments = [next_visit, within if by_time else next_visit]
     return Mix(np.array(moments), futures, _lifts(choices, next_visit))
 
 
-def _taste_will_do(rehearsal: Rehearsal, futures: list[Batch], weights: np.ndarray) -> bool:
-    """Whether the factors alone clearly beat popularity, and the mix does not clearly beat them.
+def _drawn_to_taste(rehearsal: Rehearsal, futures: list[Batch], weights: np.ndarray) -> np.ndarray:
+    """Where the factors clearly beat popularity, trust the other signals by half, or not at all.
 
-    With no order to go on, the other signals may add nothing but the noise of their weights.
+    With no order, the cases are random events, which are more like the rest than the future is.
     """
     rivals = groups.alone(groups.POPULAR), groups.alone(TASTE), weights
     leads = np.diff([rehearsal.ndcg(futures, each) for each in rivals], axis=0)
     if leads.shape[1] < _FEW:
-        return False
-    clear = leads.mean(axis=1) > 2 * leads.std(axis=1) / leads.shape[1] ** 0.5
-    return bool(clear[0] and not clear[1])
+        return weights
+    taste_leads, mix_leads = leads.mean(axis=1) > 2 * leads.std(axis=1) / leads.shape[1] ** 0.5
+    if not taste_leads:
+        return weights
+    return weights * np.where(np.arange(SIGNALS) == TASTE, 1, 0.5) if mix_leads else rivals[1]
 
 
 def _first_fit(
