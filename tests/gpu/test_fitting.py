@@ -62,6 +62,10 @@ def test_warm_starts_and_early_stopping_agree_with_the_cpu(data):
 )
 def test_degenerate_data_stays_finite(kind, users, items):
     data = pc.read({"user": users, "item": items, "value": [1 + user % 2 for user in users]})
+    if kind is pc.ExplicitALS and len(data) == 1:
+        with pytest.raises(pc.DataError, match="every rating is 1"):
+            pc.fit(data, kind(), device="cuda")
+        return
     model = pc.fit(data, kind(factors=15, epochs=5, regularization=1e-9), device="cuda")
     assert np.isfinite(scores_of(model)).all()
     assert_never_rises(model.losses, slack=1e-4)

@@ -9,7 +9,6 @@ from penchant.data.pairs import key_counts
 from penchant.families.blend.timelines import Timelines
 from penchant.kernels.signals import REMEMBERED
 
-CASES = 4000
 _USERS = 4000  # whose later events are looked at
 _LATER_EVENTS = 1000  # of one user
 
@@ -84,12 +83,13 @@ class Later:
             timelines, cuts, *(each[kept] for each in (owners, places, visit_starts, repeats))
         )
 
-    def next_events(self, wanted: np.ndarray, within: bool, random: np.random.Generator) -> Cases:
-        """A case for some of the `wanted` events. Every user counts alike."""
+    def next_events(
+        self, wanted: np.ndarray, within: bool, most: int, random: np.random.Generator
+    ) -> Cases:
+        """A case for at `most` so many of the `wanted` events. Every user counts alike."""
         picked = random.permutation(np.flatnonzero(wanted))
         picked = picked[np.argsort(self.users[picked], kind="stable")]
         turns = np.arange(len(picked)) - self.users[picked].searchsorted(self.users[picked])
-        most = max(CASES, np.count_nonzero(turns == 0))
         picked = np.sort(picked[np.lexsort((random.random(len(picked)), turns))[:most]])
         users, places, events = self.users[picked], self.positions[picked], self.timelines.events
         stops = places if within else self.visit_starts[picked]

@@ -7,6 +7,7 @@ from penchant.families.blend.groups import NEXT_VISIT
 from penchant.families.blend.mixing import Mix
 from penchant.families.blend.rehearsal import JUDGED, Rehearsal
 
+_BATCHES = 24  # of cases to score on, at most: about a thousand users
 _LEAST_CASES = 20
 _LEAST_SHARE = 0.05
 _TOO_FEW = "There are too few events to test the mix, which starts from what is popular."
@@ -17,13 +18,14 @@ def findings_of(rehearsal: Rehearsal, mixes: list[Mix], by_time: bool) -> list[s
     tested_on = "the last tenth of the events" if by_time else "events held out for the purpose"
     sentences = []
     for repeats, mix in enumerate(mixes):
-        own = rehearsal.ndcg(mix.futures, mix.weights[NEXT_VISIT])
+        sample = mix.futures[:: len(mix.futures) // _BATCHES + 1]
+        own = rehearsal.ndcg(sample, mix.weights[NEXT_VISIT])
         if len(own) < _LEAST_CASES:
             continue
         rules = [("best sellers", groups.POPULAR)]
         rules += [("trending", each) for each in groups.TRENDING if rehearsal.timed]
         rules += [("buy again", groups.TIMES_BOUGHT)] * repeats
-        scores = [rehearsal.ndcg(mix.futures, groups.alone(each)).mean() for _, each in rules]
+        scores = [rehearsal.ndcg(sample, groups.alone(each)).mean() for _, each in rules]
         kind = "Where seen items may be listed" if repeats else "For items new to a user"
         sentences += [
             f"{kind}, the blend relies on {_reliance(mix.lifts)}.",

@@ -13,6 +13,8 @@ from penchant.kernels.signals import DISLIKED, FIRST_OWN, OWN, SIGNALS, TASTE
 
 LIKELIEST, DRAWN = 100, 100  # candidates of a case
 SHARPENED = 100  # places of the list that the second fit looks at
+_CASES, _LEAST_CASES = 4000, 1000  # each is a ranking, so a large catalogue gets fewer
+_RANKED_ITEMS = 8 * 10**7
 _FEW = 50  # cases within a visit: with fewer, any event with another before it stands in
 _TIMID = 0.1  # of the usual mix, in the built-in weights
 _NEVER = -8.0  # the weight of being an own item, where nobody repeats one
@@ -55,6 +57,7 @@ def _learn_mix(
     timelines, has_order = rehearsal.timelines, rehearsal.timed or rehearsal.recipe.ordered
     own_items = repeats or bool(timelines.columns["unseen"].any())
     usable = groups.usable(timed=rehearsal.timed, ordered=has_order, repeats=own_items)
+    most = min(max(_RANKED_ITEMS // max(len(rehearsal.known_items), 1), _LEAST_CASES), _CASES)
     listable = repeats | ~later.repeats
     known = listable & np.isin(timelines.events.items[later.positions], rehearsal.known_items)
 
@@ -64,17 +67,17 @@ def _learn_mix(
     followers = known & (later.positions > later.visit_starts)
     if not by_time or np.count_nonzero(followers) < _FEW:
         followers = known & (later.positions > timelines.starts[later.users])
-    batches = batches_of(later.next_events(followers, True, random), in_order=has_order)
+    batches = batches_of(later.next_events(followers, True, most, random), in_order=has_order)
     within, choices = _first_fit(rehearsal, batches, usable, groups.built_in(1) * usable, random)
     next_visit = within
     if by_time:
-        batches = batches_of(later.next_events(known, False, random))
+        batches = batches_of(later.next_events(known, False, most, random))
         next_visit, choices = _first_fit(rehearsal, batches, usable, within, random)
     futures = batches_of(later.whole_futures(listable, rehearsal.ingredients.tallies.clock.present))
     next_visit = _sharpened(rehearsal, futures, usable, next_visit)
     if by_time and sum(batch.contexts[:, groups.COLD].sum() for batch in futures) < _FEW:
         # Too few newcomers to learn from, so other users stand in for them without their past.
-        cases = later.next_events(known, False, random)
+        cases = later.next_events(known, False, _LEAST_CASES, random)
         batches = batches_of(cases._replace(stops=timelines.starts[cases.users]))
         as_new, _ = _first_fit(rehearsal, batches, usable, next_visit, random)
         next_visit = np.vstack([next_visit[: groups.COLD], as_new[groups.COLD]])
