@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from penchant.memory import available_bytes
@@ -25,3 +27,16 @@ def test_workers_keep_order_and_pass_errors_on():
         assert workers.map(lambda task: task * 2, range(50)) == list(range(0, 100, 2))
         with pytest.raises(ZeroDivisionError):
             workers.map(lambda task: 1 / (task - 20), range(50))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_a_task_may_share_out_work_of_its_own(threads):
+    everyone = threading.Barrier(threads)  # so that no thread is left free to help
+
+    def outer(number):
+        everyone.wait(60)
+        return workers.map(lambda other: number * other, range(5))
+
+    with Workers(threads) as workers:
+        tables = workers.map(outer, range(threads))
+    assert tables == [[number * other for other in range(5)] for number in range(threads)]

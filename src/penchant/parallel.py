@@ -17,6 +17,7 @@ import numpy as np
 from penchant.errors import SettingsError
 
 MAX_THREADS = 1024
+_TAPER = 4  # near the end, a range takes one in this many of what is left
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -59,7 +60,10 @@ class Workers:
         self._pool.shutdown()
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-        """Results in task order. The caller works too, and so sees Ctrl-C between tasks."""
+        """Results in task order. The caller works too, and so sees Ctrl-C between tasks.
+
+        A task may call this itself.
+        """
         results: list[Any] = [None] * len(tasks)
         pending = list(reversed(range(len(tasks))))
 
@@ -78,6 +82,7 @@ class Workers:
         try:
             drain()
         finally:
+            helpers = [helper for helper in helpers if not helper.cancel()]  # those that began
             wait(helpers)
         for helper in helpers:
             helper.result()
@@ -98,6 +103,18 @@ def balanced_spans(offsets: np.ndarray, row_cost: int, budget: int) -> list[tupl
     cost = offsets + row_cost * np.arange(rows + 1)
     cuts = np.searchsorted(cost, np.arange(0, cost[-1], budget))
     return list(pairwise(np.unique(np.append(cuts, rows)).tolist()))
+
+
+def tapering_spans(offsets: np.ndarray, row_cost: int, budget: int) -> list[tuple[int, int]]:
+    """Like `balanced_spans`, but the last ranges shrink, so that threads finish together."""
+    cost = offsets + np.arange(0, row_cost * len(offsets), row_cost)
+    total = int(cost[-1])
+    tail, least = min(total, _TAPER * budget), -(-budget // 16)
+    marks = list(range(0, total - tail, budget))
+    while tail > 0:
+        marks.append(total - tail)
+        tail -= max(tail // _TAPER, least)
+    return list(pairwise(sorted({*cost.searchsorted(marks).tolist(), len(offsets) - 1})))
 
 
 class _BlasLimit:
@@ -124,12 +141,20 @@ def _blas_libraries() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _setting_blas() -> Any:
+    """A limit on no library. Once a thread has set OpenBLAS's limit, threadpoolctl 3.8 ignores
+    all other threads until that one leaves such a block.
+    """
+    return _blas_libraries().select(user_api=[]).limit()
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """BLAS threads would compete with ours, and make sums depend on their number."""
     with _blas_limit.lock:
         if _blas_limit.holders == 0:
-            _blas_limit.limiter = _blas_libraries().limit(limits=1)
+            with _setting_blas():
+                _blas_limit.limiter = _blas_libraries().limit(limits=1)
         _blas_limit.holders += 1
     try:
         yield
@@ -137,4 +162,5 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas_limit.lock:
             _blas_limit.holders -= 1
             if _blas_limit.holders == 0:
-                _blas_limit.limiter.restore_original_limits()
+                with _setting_blas():
+                    _blas_limit.limiter.restore_original_limits()

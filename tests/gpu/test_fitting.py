@@ -106,6 +106,20 @@ def test_an_online_model_ranks_its_new_users_and_items(data, users):
     np.testing.assert_equal(lists, cpu)
 
 
+def test_rules_give_the_lists_of_the_cpu():
+    rng, items = np.random.default_rng(0), np.arange(40)
+    data = pc.read({"user": rng.integers(8, size=150), "item": rng.integers(40, size=150)})
+    data = data.with_items({"item": items, "price": items / 2, "kind": list("aabc") * 10})
+    model = pc.fit(data, pc.EALS(factors=4, epochs=2))
+    rules = {"where": {"price": {"$gt": 2}}, "boost": [({"kind": "b"}, 2)], "pin": [9]}
+    lists, cpu = (
+        model.recommend_many([0, 1, 99], 5, max_per={"kind": 1}, device=on, **rules)
+        for on in ("cuda", "cpu")
+    )
+    np.testing.assert_allclose(lists.pop("score"), cpu.pop("score"), atol=1e-5)
+    np.testing.assert_equal(lists, cpu)
+
+
 def test_the_command_line_fits_and_ranks_on_the_gpu(tmp_path, monkeypatch):
     used = []
     for kind, method in [(GpuBackend, "half_epoch"), (GpuRanker, "top")]:

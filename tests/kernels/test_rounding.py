@@ -8,12 +8,12 @@ import pytest
 from llvmlite import binding
 from numba.core.codegen import CPUCodeLibrary
 
-from penchant.kernels import ranking, simd
+from penchant.kernels import products, simd
 
 TABLE = np.zeros((4, 16), np.float32)
 LOOPS = {
     "pair_products": (TABLE, TABLE, TABLE[0]),
-    "score_panel": (TABLE[None], 0, TABLE, np.zeros(4, np.int32), TABLE[0]),
+    "multiply_rows": (TABLE, np.zeros(16, np.int32), 1, TABLE[0], TABLE[0], TABLE),
 }
 KINDS = {"fused": r"v?fmadd\w*|fmla\S*", "split": r"f(?:mul|add)\S*|v?(?:mul|add)[sp]s"}
 
@@ -24,7 +24,7 @@ def unoptimised(name, monkeypatch):
     monkeypatch.setattr(
         CPUCodeLibrary, "add_ir_module", lambda self, ir: (modules.append(str(ir)), add(self, ir))
     )
-    loop = getattr(ranking, name)
+    loop = getattr(products, name)
     options = {key: loop.targetoptions[key] for key in ("fastmath", "error_model", "_nrt")}
     numba.njit(**options)(loop.py_func).compile(tuple(map(numba.typeof, LOOPS[name])))
     return next(each for each in modules if re.search(f"define .*{name}", each))

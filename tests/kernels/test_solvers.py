@@ -46,7 +46,7 @@ class Users:
             ]
         )
 
-    def run(self, solver, effort=TIGHT):
+    def run(self, solver, effort=TIGHT, growth=1.0):
         """The users' factors afterwards, rotated back, and the objective reported."""
         factors = self.P.shape[1]
         tables = [aligned_zeros(len(side), padded(factors)) for side in (self.P, self.Q)]
@@ -63,9 +63,9 @@ class Users:
         )
         with Workers(1) as workers:
             backend = CpuBackend((problems, None), tables, factors, workers)
-            objective, _ = backend.half_epoch(0, solver, effort)
+            objective, _ = backend.half_epoch(0, solver, effort, growth)
         P, Q = (table[:, :factors] for table in backend.tables())
-        return P @ np.linalg.lstsq(Q, self.Q, rcond=None)[0], objective
+        return P @ np.linalg.lstsq(Q, growth * self.Q, rcond=None)[0], objective
 
 
 @cases
@@ -102,3 +102,20 @@ def test_a_few_steps_report_the_objective_that_they_reach(effort, seed, factors)
     P, objective = case.run("cg", effort)
     assert objective == pytest.approx(case.objective(P), rel=1e-5)
     assert objective <= case.objective(case.P) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("growth", [0.3, 2.0])
+@cases
+def test_growth_moves_length_between_the_sides_and_keeps_the_scores(growth, seed, factors):
+    case = Users(seed, factors)
+    P, objective = case.run("cg", Effort(0, 0.0, 1.0), growth)
+    np.testing.assert_allclose(P, case.P / growth, atol=1e-5)
+    case.Q *= growth
+    assert objective == pytest.approx(case.objective(P), rel=1e-5)
+
+
+def test_wide_rows_are_solved_as_the_dense_solve():
+    case = Users(0, 140, users=4, items=2600)  # short and long rows are fetched differently
+    P, objective = case.run("cg")
+    np.testing.assert_allclose(P, case.solved(), atol=2e-3)
+    assert objective == pytest.approx(case.objective(P), rel=1e-5)

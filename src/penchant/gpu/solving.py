@@ -120,14 +120,17 @@ class GpuBackend:
             self._tables = [card.upload(table) for table in tables]
             self._solvers = [SideSolver(card, *side) for side in sides]
 
-    def half_epoch(self, side: int, solver: str, effort: Effort) -> tuple[float, float]:
+    def half_epoch(
+        self, side: int, solver: str, effort: Effort, growth: float = 1.0
+    ) -> tuple[float, float]:
         assert solver == "cg"
         rows, own, other = self._solvers[side], self._tables[side], self._tables[1 - side]
         with self.card.in_use():
             gram = self.card.download(dense.gram(other, rows.side.other_missing))
-            eigenvalues, rotation = map(self.card.upload, eigenbasis(gram, self.factors))
-            dense.rotate(own, rotation)
-            dense.rotate(other, rotation)
+            basis = eigenbasis(growth**2 * gram, self.factors)
+            eigenvalues, rotation = map(self.card.upload, basis)
+            dense.rotate(own, rotation / growth)
+            dense.rotate(other, rotation * growth)
             return rows.solve(own, other, eigenvalues, effort)
 
     def tables(self) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,9 @@
 A pass over a row's pairs goes block by block: first the block's inner products with one vector,
 then a weighted sum of its `y_j`, which are by then in the nearest cache. Apart, each half fits in
 the CPU's registers.
+
+Only a row's first pass would wait for memory. So with wide rows, every pass fetches a part of the
+`y_j` that later rows will need, and memory is kept busy throughout.
 """
 
 from typing import Any
@@ -13,14 +16,24 @@ from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.problems import Effort, RowProblems
 from penchant.kernels.rows import at
-from penchant.kernels.simd import dot, load, prefetch, store, store_four_dots, zeros
+from penchant.kernels.simd import (
+    VECTOR,
+    dot,
+    load,
+    prefetch,
+    prefetch_far,
+    store,
+    store_four_dots,
+    zeros,
+)
 
 _BLOCK = 16
-_AHEAD = 2 * _BLOCK  # pairs between a prefetch and its use
+_FAR = 256  # pairs between the fetch of a quarter and its use
+_WIDE = 8  # vectors in a row, from which fetching by quarters pays
 # Curvature below this share of what the diagonal predicts is rounding noise.
 _FLAT = np.float32(1e-6)
 _ZERO = np.float32(0)
-_CACHED_FLOATS = 2**16  # the `y_j` of a row with more than this leave the cache between passes
+_CACHED_FLOATS = 2**18  # the `y_j` of a row with more than this leave the cache between passes
 
 
 def conjugate_scratch(longest_row: int) -> np.ndarray:
@@ -43,6 +56,25 @@ def _block_dots(
         store_four_dots(dots, pair - start, v, Y, places)
 
 
+@helper
+def _fetch_quarter(Y: np.ndarray, j: int, quarter: int, width: tuple[int, ...]) -> None:
+    if len(width) >= _WIDE:
+        lines = -(-len(width) // 4)
+        for line in range(lines):
+            prefetch_far(Y, (j * len(width) + quarter * lines + line) * LANES, VECTOR)
+
+
+@helper
+def _times(matrix: np.ndarray, v: Any, scratch: np.ndarray, width: tuple[int, ...]) -> Any:
+    """The product with a symmetric matrix. It overwrites the end of `scratch`."""
+    K, product = len(matrix), zeros(width)
+    numbers = scratch[len(scratch) - K :]
+    store(numbers, 0, v)
+    for k in range(K):
+        product += numbers[k] * load(matrix, k * K, width)
+    return product
+
+
 @kernel
 def conjugate_rows(
     start: int,
@@ -55,13 +87,16 @@ def conjugate_rows(
     effort: Effort,
     scratch: np.ndarray,
     width: tuple[int, ...],
+    off_diagonal: np.ndarray | None,
 ) -> tuple[float, float]:
     """Improve `X[start:stop]`. Returns the rows' summed objective, and the penalty within it.
 
-    `free_columns` is 0 for the fixed column and 1 elsewhere.
+    `free_columns` is 0 for the fixed column and 1 elsewhere. Where `G` is not diagonal,
+    `eigenvalues` is its diagonal, `off_diagonal` is the rest, and `scratch` is a row longer.
     """
     offsets, columns, weights, targets, own_missing, other_missing, penalties, _ = problems
     K = len(width) * LANES
+    ahead = _BLOCK if len(width) >= _WIDE else 2 * _BLOCK  # pairs, for the nearest cache
     dots, excess = scratch, scratch[_BLOCK:]  # excess holds w_j - s m_j
     free = load(free_columns, 0, width)
     loss = penalty = 0.0
@@ -76,6 +111,8 @@ def conjugate_rows(
 
         # One pass gives the objective, the residual r and the preconditioner M.
         r = zeros(width) - D * x
+        if off_diagonal is not None:
+            r -= s * _times(off_diagonal, x, scratch, width)
         M = D + (1 - free)
         loss -= dot(r, x)
         for block in range(first, last, _BLOCK):
@@ -83,7 +120,9 @@ def conjugate_rows(
             _block_dots(dots, load(X, row * K, width), Y, columns, block, end)
             block_loss = _ZERO
             for pair in range(block, end):
-                prefetch(Y, at(columns, pair + _AHEAD) * K, width)
+                prefetch(Y, at(columns, pair + ahead) * K, width)
+                for quarter in range(2):
+                    _fetch_quarter(Y, at(columns, pair + _FAR), quarter, width)
                 j = columns[np.uint64(pair)]
                 y = load(Y, j * K, width)
                 w, m = at(weights, pair), s * at(other_missing, j)
@@ -105,13 +144,17 @@ def conjugate_rows(
             if rz <= good_enough:
                 break
             Ap = D * p
+            if off_diagonal is not None:
+                Ap += s * _times(off_diagonal, p, scratch, width)
             curvature = dot(p, Ap)
             for block in range(first, last, _BLOCK):
                 end = min(block + _BLOCK, last)
                 _block_dots(dots, p, Y, columns, block, end)
                 for pair in range(block, end):
                     if (last - first) * K > _CACHED_FLOATS:
-                        prefetch(Y, at(columns, pair + _AHEAD) * K, width)
+                        prefetch(Y, at(columns, pair + 2 * _BLOCK) * K, width)
+                    else:
+                        _fetch_quarter(Y, at(columns, pair + _FAR), 2 + step % 2, width)
                     along = dots[np.uint64(pair - block)]
                     pull = excess[np.uint64(pair - first)] * along
                     curvature += pull * along

@@ -7,10 +7,10 @@ import numpy as np
 from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
 from penchant.kernels.rows import at
-from penchant.kernels.simd import dot, load, prefetch, store, zeros
+from penchant.kernels.simd import dot, load, prefetch, store, store_four_dots, zeros
 
 BATCH = 8
-_AHEAD = 8  # ratings between a prefetch and its use
+_AHEAD = 12  # ratings between a prefetch and its use
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
@@ -73,32 +73,46 @@ def _step_piece(
 
 
 @helper
-def _taste(
-    user: Any,
-    day: Any,
-    dev: np.float32,
-    P: np.ndarray,
-    shared: tuple[np.ndarray, np.ndarray] | None,
-    temporal: Temporal | None,
-    day_factors: np.ndarray | None,
-    piece: tuple[int, ...],
+def _lasting_taste(
+    P: np.ndarray, shared: tuple[np.ndarray, np.ndarray] | None, place: Any, piece: tuple[int, ...]
 ) -> Any:
-    """A piece of what `q_i` is multiplied by. `user` and `day` are offsets into their tables."""
-    taste = load(P, user, piece)
+    """A piece of what `q_i` is multiplied by, without the terms that change with time."""
+    taste = load(P, place, piece)
     if shared is not None:
-        taste += load(shared[0], user, piece)
-    if temporal is not None:
-        taste += dev * load(temporal.drift_factors, user, piece)
-    if day_factors is not None:
-        taste += load(day_factors, day, piece)
+        taste += load(shared[0], place, piece)
     return taste
+
+
+@helper
+def _batch_end(users: np.ndarray, first: int, last: int) -> int:
+    user, stop = users[np.uint64(first)], min(first + BATCH, last)
+    if users[np.uint64(stop - 1)] != user:
+        stop = first + 1
+        while users[np.uint64(stop)] == user:
+            stop += 1
+    return stop
+
+
+@helper
+def _batch_dots(
+    dots: np.ndarray, v: Any, Q: np.ndarray, K: int, items: np.ndarray, first: int, stop: int
+) -> None:
+    """`v . q_i` for a batch. Its last item is repeated to make up a four."""
+    for r in range(first, stop, 4):
+        places = (
+            items[np.uint64(r)] * K,
+            items[np.uint64(min(r + 1, stop - 1))] * K,
+            items[np.uint64(min(r + 2, stop - 1))] * K,
+            items[np.uint64(min(r + 3, stop - 1))] * K,
+        )
+        store_four_dots(dots, r - first, v, Q, places)
 
 
 @kernel
 def descend(
     first: int,
     last: int,
-    errors: np.ndarray,
+    scratch: np.ndarray,
     ratings: Ratings,
     core: Core,
     shared: tuple[np.ndarray, np.ndarray] | None,
@@ -113,56 +127,61 @@ def descend(
     """One step for each rating. Returns the weighted squared errors, as they were met.
 
     Up to `BATCH` ratings of a user are scored before any takes its step, so they do not wait for
-    one another and the user's rows are written once. `errors` is scratch for them. `shared` holds
-    each user's sum of history and attribute vectors, and gathers its gradient. So that no step
-    overshoots, `weight * (1 + drift_reach * dev^2)` is held to `heaviest`, and so is a batch's
-    weight. Rows are handled a `piece` at a time. An option that is None is compiled away.
+    one another and the user's rows are written once. `scratch` holds two such batches. `shared`
+    holds each user's sum of history and attribute vectors, and gathers its gradient. So that no
+    step overshoots, `weight * (1 + drift_reach * dev^2)` is held to `heaviest`, and so is a batch's
+    weight. Rows take their steps a `piece` at a time. An option that is None is compiled away.
     """
     users, items, targets, weights, visits = ratings
     P, Q, b_u, b_i = core
     K, stride = len(width) * LANES, len(piece) * LANES
+    errors, drift_dots = scratch, scratch[BATCH:]
     loss, dev = 0.0, _ZERO
     while first < last:
-        u = np.uint32(users[np.uint64(first)])
-        stop, limit = first, min(first + BATCH, last)
+        u, stop = np.uint32(users[np.uint64(first)]), _batch_end(users, first, last)
+        prefetch(P, at(users, stop + _AHEAD) * K, width)
+        _batch_dots(errors, _lasting_taste(P, shared, u * K, width), Q, K, items, first, stop)
+        if temporal is not None:
+            drift = load(temporal.drift_factors, u * K, width)
+            _batch_dots(drift_dots, drift, Q, K, items, first, stop)
+
         squares = heft = pull = drift_pull = _ZERO
-        while stop < limit and users[np.uint64(stop)] == u:
-            prefetch(Q, at(items, stop + _AHEAD) * K, width)
-            i, visit = np.uint32(items[np.uint64(stop)]), np.uint32(at(visits, stop))
-            error, most = targets[np.uint64(stop)] - b_u[u] - b_i[i], heaviest
+        bias = b_u[u]
+        for r in range(first, stop):
+            i, visit = np.uint32(items[np.uint64(r)]), np.uint32(at(visits, r))
+            place, most = np.uint64(r - first), heaviest
+            error = targets[np.uint64(r)] - bias - b_i[i] - errors[place]
             if temporal is not None:
                 dev, cell = temporal.drifts[visit], (i, np.uint32(temporal.bins[visit]))
                 error -= temporal.bin_biases[cell] + temporal.day_biases[visit]
-                error -= dev * temporal.drift_biases[u]
+                error -= dev * (temporal.drift_biases[u] + drift_dots[place])
                 most /= _ONE + drift_reach * dev * dev
-            products = zeros(piece)
-            for f in range(0, K, stride):
-                taste = _taste(
-                    u * K + f, visit * K + f, dev, P, shared, temporal, day_factors, piece
-                )
-                products += taste * load(Q, i * K + f, piece)
-            error -= dot(products, zeros(piece) + 1)
-            w = at(weights, stop)
+            if day_factors is not None:
+                error -= dot(load(day_factors, visit * K, width), load(Q, i * K, width))
+            w = at(weights, r)
             squares += w * error * error
             heft += min(w, most)
-            errors[np.uint64(stop - first)] = min(w, most) * error
-            stop += 1
+            errors[place] = e = min(w, most) * error
+            pull += e
+            _step(b_i, i, steps.item_biases, 1, e)  # no other rating of the batch has this item
         loss += float(squares)
         share = min(heaviest / heft, _ONE)
         count = share * np.float32(stop - first)
 
         for f in range(0, K, stride):
             g = drift_g = zeros(piece)
+            lasting = _lasting_taste(P, shared, u * K + f, piece)
             for r in range(first, stop):
+                prefetch(Q, at(items, r + _AHEAD) * K + f, piece)
                 i, visit = np.uint32(items[np.uint64(r)]), np.uint32(at(visits, r))
-                e, q = errors[np.uint64(r - first)], load(Q, i * K + f, piece)
+                e, q, taste = errors[np.uint64(r - first)], load(Q, i * K + f, piece), lasting
                 g += e * q
                 if temporal is not None:
                     dev = temporal.drifts[visit]
                     drift_g += (e * dev) * q
-                taste = _taste(
-                    u * K + f, visit * K + f, dev, P, shared, temporal, day_factors, piece
-                )
+                    taste += dev * load(temporal.drift_factors, u * K + f, piece)
+                if day_factors is not None:
+                    taste += load(day_factors, visit * K + f, piece)
                 _step_piece(Q, i * K + f, steps.item_factors, 1, e, taste, piece)
                 if day_factors is not None:
                     _step_piece(day_factors, visit * K + f, steps.day_factors, 1, e, q, piece)
@@ -173,18 +192,14 @@ def descend(
                 A = temporal.drift_factors
                 _step_piece(A, u * K + f, steps.drift_factors, count, share, drift_g, piece)
 
-        for r in range(first, stop):
-            i, e = np.uint32(items[np.uint64(r)]), errors[np.uint64(r - first)]
-            _step(b_i, i, steps.item_biases, 1, e)
-            pull += e
-            if temporal is not None:
-                visit = np.uint32(at(visits, r))
-                cell = (i, np.uint32(temporal.bins[visit]))
+        _step(b_u, u, steps.user_biases, count, share * pull)
+        if temporal is not None:
+            for r in range(first, stop):
+                e, visit = errors[np.uint64(r - first)], np.uint32(at(visits, r))
+                cell = (np.uint32(items[np.uint64(r)]), np.uint32(temporal.bins[visit]))
                 _step(temporal.bin_biases, cell, steps.bin_biases, 1, e)
                 _step(temporal.day_biases, visit, steps.day_biases, 1, e)
                 drift_pull += e * temporal.drifts[visit]
-        _step(b_u, u, steps.user_biases, count, share * pull)
-        if temporal is not None:
             _step(temporal.drift_biases, u, steps.drift_biases, count, share * drift_pull)
         first = stop
     return loss

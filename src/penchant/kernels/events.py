@@ -75,6 +75,11 @@ def pair_terms(
     w: np.ndarray,
     t: np.ndarray,
 ) -> None:
+    if rule.form == RATING and len(weights) == 1 and weights[0] != 0 and not rule.decay_rate:
+        weight = pair_term(rule, 0.0, weights[0], 0)[0]  # the same for all, so this loop vectorises
+        for pair in range(len(values)):
+            w[pair], t[pair] = weight, (values[pair] - rule.centre) / rule.scale
+        return
     for pair in range(len(w)):
         w[pair], t[pair] = pair_term(rule, at(values, pair), at(weights, pair), at(times, pair))
 

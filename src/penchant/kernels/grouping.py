@@ -3,6 +3,9 @@
 import numpy as np
 
 from penchant.kernels.compiling import kernel
+from penchant.kernels.simd import VECTOR, prefetch
+
+_AHEAD = 16  # entries. The CPU's own prefetching follows only a few places at once
 
 
 @kernel
@@ -21,6 +24,18 @@ def group_positions(
         key = np.uint32(keys[position])
         order[cursors[key]] = position
         cursors[key] += 1
+
+
+@kernel
+def group_column(
+    keys: np.ndarray, column: np.ndarray, cursors: np.ndarray, grouped: np.ndarray
+) -> None:
+    """Write each entry of `column` at its key's cursor, and advance the cursor."""
+    for position in range(len(keys)):
+        key = np.uint32(keys[position])
+        place = cursors[key]
+        prefetch(grouped, place + _AHEAD, VECTOR)
+        grouped[np.uint64(place)], cursors[key] = column[position], place + 1
 
 
 @kernel

@@ -4,6 +4,9 @@ A user's list is always sorted by item. An item's list is a sorted part followed
 changes, which are merged in when the item is next refreshed, so recording an event costs the same
 whatever the item's audience. Both sides are summed in order of row, never of arrival: that is why
 a model that was saved and loaded goes on to the same bits.
+
+A pair's boost multiplies its weight. With a `fade` of 1 it lasts, and counts on both sides, as in
+He et al. Below 1 it counts only in the user's own row, and shrinks with each of their later events.
 """
 
 from typing import Any, NamedTuple
@@ -55,6 +58,7 @@ class Ledger(NamedTuple):
     by_item: PairLists
     audience: np.ndarray  # float32 [item, 1]
     pairs: np.ndarray  # int64 [1]: the number of pairs
+    fade: float  # the share of a boost that is left after one more event of its user
 
 
 class Events(NamedTuple):
@@ -97,6 +101,14 @@ def make_room(lists: PairLists, rows: np.ndarray) -> tuple[int, int]:
         _copy_list(lists, head, lists.keys, lists.entries, start)
         head.start, head.room, lists.used[0] = start, room, start + room
     return lacking, longest
+
+
+@kernel
+def make_room_for_events(ledger: Ledger, users: np.ndarray, items: np.ndarray) -> int:
+    """`make_room` on both sides. Returns the longest list, or -1 if a pool lacked space."""
+    users_lack, longest_user = make_room(ledger.by_user, users)
+    items_lack, longest_item = make_room(ledger.by_item, items)
+    return -1 if users_lack or items_lack else max(longest_user, longest_item)
 
 
 @helper
@@ -150,6 +162,13 @@ def _append(by_item: PairLists, item: int, user: int, w: float, t: float) -> Non
     head.length += 1
 
 
+@helper
+def _shared_term(ledger: Ledger, rule: Rule, pair: Any) -> tuple[np.float32, np.float32]:
+    """The term that both of a pair's lists hold."""
+    boost = pair.boost if ledger.fade == 1 else 1
+    return pair_term(rule, pair.value, pair.weight * boost, pair.time)
+
+
 @kernel
 def index_by_item(ledger: Ledger, rule: Rule) -> None:
     """Work out every pair's term, and fill the items' lists, which are empty and have room."""
@@ -158,7 +177,7 @@ def index_by_item(ledger: Ledger, rule: Rule) -> None:
         head = by_user.heads[user]
         for place in range(head.start, head.start + head.length):
             pair, item = by_user.entries[place], by_user.keys[place]
-            pair.w, pair.t = pair_term(rule, pair.value, pair.weight * pair.boost, pair.time)
+            pair.w, pair.t = _shared_term(ledger, rule, pair)
             if pair.w > 0:
                 _append(by_item, item, user, pair.w, pair.t)
                 by_item.heads[item].sorted += 1
@@ -233,8 +252,13 @@ def record_event(ledger: Ledger, rule: Rule, boost: float, events: Events, index
     )
     if event[1] == 0:
         return False
+    if ledger.fade < 1:
+        for earlier in by_user.entries[head.start : head.start + head.length]:
+            earlier.boost = 1 + (earlier.boost - 1) * ledger.fade
+        if head.length == 1:  # it has nothing to outweigh, and would only inflate the user's row
+            boost = 1.0
     pair.boost = boost
-    w, t = pair_term(rule, pair.value, pair.weight * pair.boost, pair.time)
+    w, t = _shared_term(ledger, rule, pair)
     return _set_term(ledger, rule, user, item, pair, w, t)
 
 
@@ -283,11 +307,15 @@ def _keep(gathered: Gathered, count: int, key: int, entry: Any) -> int:
 
 
 @helper
-def gather_user(by_user: PairLists, user: int, gathered: Gathered) -> int:
+def gather_user(ledger: Ledger, user: int, gathered: Gathered) -> int:
     """Returns the number of observed pairs."""
+    by_user = ledger.by_user
     head, count = by_user.heads[user], 0
     for place in range(head.start, head.start + head.length):
-        count = _keep(gathered, count, by_user.keys[place], by_user.entries[place])
+        pair, slot = by_user.entries[place], count
+        count = _keep(gathered, count, by_user.keys[place], pair)
+        if ledger.fade < 1:
+            gathered.weights[slot] *= pair.boost
     return count
 
 

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant.kernels.arrays import padded, width_token
+from penchant.kernels.arrays import LANES, padded, width_token
 from penchant.kernels.compiling import helper, kernel
-from penchant.kernels.simd import prefetch
+from penchant.kernels.simd import VECTOR, prefetch
 from penchant.kernels.timelines import TimelineEvents
 
 NEXT, AFTER, BEFORE, WITH = range(4)
 SUMS = 4  # in an entry
 NEAR = 20  # events apart, for `AFTER` and `BEFORE`
 REACH = 32  # and for `WITH`
+BINS = 2048  # at most, for sorting a row
 
-_AROUND = width_token(padded(2 * REACH))
+_AROUND = width_token(padded(2 * REACH + 1))
 _LAGS = np.arange(REACH + 1).clip(min=1)
 _AHEAD = np.array([[0], [0.5], [1]])  # for an earlier event, one of the same instant, a later one
 _BY_LAG = np.stack(
@@ -46,6 +47,16 @@ class Totals(NamedTuple):
     places: np.ndarray  # int32 [item]: its line in the others, from 1
     items: np.ndarray  # int32 [item + 1]
     sums: np.ndarray  # float32 [item + 1, SUMS]
+
+
+class Order(NamedTuple):
+    """Scratch for putting the lines of `Totals` in order of strength."""
+
+    strengths: np.ndarray  # float32 [item + 1]
+    strength_bits: np.ndarray  # the same memory as int32, which sorts alike
+    bins: np.ndarray  # int32 [item + 1]
+    bin_ends: np.ndarray  # int32 [BINS + 1]
+    keys: np.ndarray  # int64 [item + 1]: a strength's bits, and then its line
 
 
 @helper
@@ -82,9 +93,9 @@ def _add_around(
 @helper
 def _clear(totals: Totals, count: int) -> None:
     for line in range(1, count + 1):
-        totals.places[totals.items[line]] = 0
+        totals.places[np.uint32(totals.items[np.uint32(line)])] = 0
         for column in range(SUMS):
-            totals.sums[line, column] = 0
+            totals.sums[np.uint32(line), column] = 0
 
 
 @helper
@@ -93,15 +104,38 @@ def _strength(sums: np.ndarray, line: int, scale: float) -> float:
 
 
 @helper
-def _sift(keys: np.ndarray, size: int, parent: int, key: int) -> None:
-    """Put `key` at or below `parent`, in a heap whose root is its least."""
-    while 2 * parent + 1 < size:
-        child = 2 * parent + 1
-        child += child + 1 < size and keys[child + 1] < keys[child]
-        if keys[child] >= key:
-            break
-        keys[parent], parent = keys[child], child
-    keys[parent] = key
+def _strongest(order: Order, count: int, size: int) -> None:
+    """Leave the `size` strongest of `count` lines at the start of `order.keys`, strongest first.
+
+    Sorting them into bins first leaves little to compare, where a heap would guess most of its
+    branches wrong. Of equal strengths, the later line comes first.
+    """
+    bits, bins, ends, keys = order.strength_bits, order.bins, order.bin_ends, order.keys
+    most, least, used = bits[1], bits[1], min(count, BINS)
+    for line in range(1, count + 1):
+        most, least = max(most, bits[np.uint32(line)]), min(least, bits[np.uint32(line)])
+    scale = np.float32((used - 1) / (most - least + 1))
+    for line in range(1, count + 1):
+        bins[np.uint32(line)] = np.int32(np.float32(most - bits[np.uint32(line)]) * scale)
+    for place in range(used + 1):
+        ends[place] = 0
+    for line in range(1, count + 1):
+        ends[np.uint32(bins[np.uint32(line)] + 1)] += 1
+    last = 0  # the bin in which the row fills
+    while ends[last] + ends[last + 1] < size:
+        ends[last + 1] += ends[last]
+        last += 1
+    ends[last + 1] += ends[last]
+    for line in range(count, 0, -1):  # the weaker bins land behind the rest, in any order
+        own = np.uint32(min(bins[np.uint32(line)], last + 1))
+        keys[np.uint32(ends[own])] = np.int64(bits[np.uint32(line)]) << 32 | line
+        ends[own] += 1
+    for index in range(1, ends[last]):
+        key, place = keys[index], min(index, size)
+        while place and keys[np.uint32(place - 1)] < key:
+            keys[np.uint32(place)] = keys[np.uint32(place - 1)]
+            place -= 1
+        keys[np.uint32(place)] = key
 
 
 @kernel
@@ -115,37 +149,33 @@ def build_rows(
     positions: np.ndarray,
     rows: NeighbourRows,
     totals: Totals,
-    keys: np.ndarray,
-    strengths: np.ndarray,
-    strength_bits: np.ndarray,
+    order: Order,
 ) -> None:
     """Fill these items' rows with their strongest neighbours, strongest first.
 
     `positions` holds the events' places by item, and `owners` each event's user. `rows.lengths`
-    comes in as each row's room. The last two are float32 and int32 views of one scratch array.
+    comes in as each row's room.
     """
     for item in range(start, stop):
         count = 0
         for index in range(item_offsets[item], item_offsets[item + 1]):
-            own, ahead = positions[index], positions[min(index + 1, len(positions) - 1)]
+            own, ahead = positions[index], positions[min(index + 2, len(positions) - 1)]
+            prefetch(owners, ahead, VECTOR)
             prefetch(events.items, ahead - REACH, _AROUND)
             prefetch(events.amounts, ahead - REACH, _AROUND)
-            prefetch(events.times, ahead - REACH, _AROUND)
+            for half in (0, LANES // 2):  # a vector of times fills two cache lines
+                prefetch(events.times, ahead - REACH + half, _AROUND)
             first, last = user_offsets[owners[own]], user_offsets[owners[own] + 1]
             count = _add_around(totals, count, events, first, last, own)
         for line in range(1, count + 1):
-            strengths[line] = _strength(totals.sums, line, rows.scales[totals.items[line]])
+            scale = rows.scales[np.uint32(totals.items[np.uint32(line)])]
+            order.strengths[np.uint32(line)] = _strength(totals.sums, np.uint32(line), scale)
 
         size = min(count, rows.lengths[item])
+        if size:
+            _strongest(order, count, size)
         for place in range(size):
-            keys[place] = -1
-        for line in range(1, count + 1):
-            key = np.int64(strength_bits[line]) << 32 | line
-            if key > keys[0]:
-                _sift(keys, size, 0, key)
-        for place in range(size - 1, -1, -1):
-            line, entry = keys[0] & 2**32 - 1, rows.starts[item] + place
-            _sift(keys, place, 0, keys[place])
+            line, entry = order.keys[place] & 2**32 - 1, rows.starts[item] + place
             rows.items[entry] = totals.items[line]
             for column in range(SUMS):
                 rows.sums[entry, column] = totals.sums[line, column]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.kernels.compiling import helper, kernel
-from penchant.kernels.ranking import _beats, _replace_worst, empty_heap, sort_heap
+from penchant.kernels.heap import empty_heap, offer, replace_worst, sort_heap
 
 
 class SparseRows(NamedTuple):
@@ -41,8 +41,7 @@ def _collect(
 ) -> None:
     if line[other] > 0:
         score = np.float32(line[other] / (norms[row] * norms[other] + shrinkage))
-        if _beats(score, other, scores[0], rows[0]):
-            _replace_worst(scores, rows, len(rows), score, other)
+        offer(scores, rows, score, other)
     line[other] = 0
 
 
@@ -88,5 +87,5 @@ def top_columns(table: np.ndarray, scores: np.ndarray, columns: np.ndarray) -> N
         empty_heap(scores, best)
         for column in range(len(line)):
             if line[column] > scores[0]:
-                _replace_worst(scores, best, len(best), line[column], column)
+                replace_worst(scores, best, len(best), line[column], column)
         sort_heap(scores, best)

@@ -1,48 +1,81 @@
 """Exact top-N by inner product or cosine. Of equal scores, the lower row wins.
 
-An inner product is always summed factor by factor, so a score has the same bits whether it comes
-from a list for one user, a list for many, or a single pair.
+Items' codes set limits on their inner products, and those that survive the limits are scored.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
-from penchant.kernels.arrays import width_token
-from penchant.kernels.compiling import helper, kernel, ordered_helper, ordered_kernel
-from penchant.kernels.simd import (
-    WIDE_REGISTERS,
-    lanes_reaching,
-    load,
-    lowest_bit,
-    multiply_add,
-    store,
-    zeros,
+from penchant.kernels.bytewise import lanes_not_below
+from penchant.kernels.codes import (
+    LENGTH,
+    MARGIN,
+    PANEL,
+    SCALE,
+    SHIFTED,
+    TAIL,
+    WIDTH,
+    encode,
+    encode_query,
+    multiply_alone,
+    multiply_panel,
+)
+from penchant.kernels.compiling import helper, kernel
+from penchant.kernels.heap import empty_heap, offer, sort_heap
+from penchant.kernels.matching import Checks, passes
+from penchant.kernels.products import multiply_rows
+from penchant.kernels.simd import load, lowest_bit
+from penchant.kernels.survivors import (
+    Survivors,
+    admit,
+    is_due,
+    pick,
+    settle,
+    start,
+    thin,
+    write_list,
 )
 
-# Items scored at once. Four users' worth of them must fit in the CPU's vector registers.
-PANEL = 64 if WIDE_REGISTERS else 16
-_WIDTH = width_token(PANEL)
-_SLACK = 1.001  # covers the rounding in a score and in its bound
+FIRST_PLAIN = TAIL + 1
 
 
 class Panels(NamedTuple):
-    """Item vectors, transposed in groups of `PANEL` so that a vector lane is an item."""
+    """Items in groups of `PANEL`, transposed so that a vector lane is an item."""
 
-    vectors: np.ndarray  # float32 [panel, factor, lane]
+    codes: np.ndarray  # float32 [panel, word, lane], of the leading `coded` columns
+    numbers: np.ndarray  # float32 [panel, number, lane]: scale, margin, tail, and plain columns
     rows: np.ndarray  # int32 [panel * PANEL + lane]: the item's row, or -1 for an empty slot
     bounds: np.ndarray  # float32 [panel]: at least the norm of each vector in the panel
+    coded: int
+    allowed: np.ndarray = np.zeros(0, np.uint8)  # a bit for each row that may show; if empty, all
+    checks: Checks = Checks()  # which it must pass too
+
+
+class Coded(NamedTuple):
+    """Scratch for the queries that share a pass over the panels."""
+
+    codes: np.ndarray  # float32 [query, word]
+    measures: np.ndarray  # float32 [query, MEASURES], as `encode_query` leaves them
+    active: np.ndarray  # int32 [query]
+    found: np.ndarray  # float32 [5 * PANEL + query]
 
 
 @helper
 def place_vector(panels: Panels, slot: int, row: int, vector: np.ndarray) -> None:
     panel, lane = slot // PANEL, slot % PANEL
-    square = 0.0
-    for k in range(panels.vectors.shape[1]):
-        panels.vectors[panel, k, lane] = vector[k]
-        square += np.float64(vector[k]) ** 2
-    panels.rows[slot] = row
-    panels.bounds[panel] = max(panels.bounds[panel], np.sqrt(square))
+    words, numbers = panels.codes[panel], panels.numbers[panel]
+    scale, margin, tail, length = encode(vector[: panels.coded], words, lane, np.bool_(True))
+    numbers[SCALE, lane], numbers[MARGIN, lane], numbers[TAIL, lane] = scale, margin, tail
+    panels.rows[slot], square = row, length * length
+    for k in range(len(numbers) - FIRST_PLAIN):
+        plain = numbers[FIRST_PLAIN + k, lane] = vector[panels.coded + k]
+        square += np.float64(plain) * plain
+    length = np.sqrt(square)
+    if length > panels.bounds[panel]:
+        panels.bounds[panel] = length
 
 
 @kernel
@@ -51,94 +84,55 @@ def fill_panels(panels: Panels, table: np.ndarray, rows: np.ndarray) -> None:
         place_vector(panels, slot, rows[slot], table[rows[slot]])
 
 
+@intrinsic
+def _either(_: Any, condition: Any, first: Any, second: Any) -> Any:
+    """`first if condition else second`, which LLVM may not turn into a branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
 @helper
 def _contains(ordered: np.ndarray, wanted: int) -> bool:
-    start, size = 0, len(ordered)
+    first, size = 0, len(ordered)
     while size > 1:
         half = size >> 1
-        start += half if ordered[np.uint64(start + half)] <= wanted else 0
+        first = _either(ordered[np.uint64(first + half)] <= wanted, first + half, first)
         size -= half
-    return size == 1 and ordered[start] == wanted
+    return size == 1 and ordered[first] == wanted
 
 
-@helper
-def _beats(score: float, row: int, other_score: float, other_row: int) -> bool:
-    return (score > other_score) | ((score == other_score) & (row < other_row))
-
-
-@helper
-def _replace_worst(scores: np.ndarray, rows: np.ndarray, size: int, score: float, row: int) -> None:
-    """In a heap whose root is its worst entry."""
-    parent, child = 0, 1
-    while child < size:
-        if child + 1 < size:
-            child += _beats(scores[child], rows[child], scores[child + 1], rows[child + 1])
-        if not _beats(score, row, scores[child], rows[child]):
-            break
-        scores[parent], rows[parent] = scores[child], rows[child]
-        parent, child = child, 2 * child + 1
-    scores[parent], rows[parent] = score, row
-
-
-@helper
-def offer(
-    scores: np.ndarray,
-    rows: np.ndarray,
-    score: float,
-    row: int,
-    seen: np.ndarray,
-    excluded: np.ndarray,
+@kernel
+def find_in_stretches(
+    starts: np.ndarray, stops: np.ndarray, ordered: np.ndarray, wanted: int, found: np.ndarray
 ) -> None:
-    """Let an item into the heap if it is good enough and allowed. Row -1 is an empty slot."""
-    if (
-        row >= 0
-        and _beats(score, row, scores[0], rows[0])
-        and not _contains(seen, row)
-        and not _contains(excluded, row)
-    ):
-        _replace_worst(scores, rows, len(rows), score, row)
+    """Whether each sorted stretch of `ordered` holds `wanted`."""
+    for line in range(len(found)):
+        found[line] = _contains(ordered[starts[line] : stops[line]], wanted)
 
 
 @helper
-def empty_heap(scores: np.ndarray, rows: np.ndarray) -> None:
-    for place in range(len(rows)):
-        scores[place], rows[place] = -np.inf, -1
+def allowed_row(panels: Panels, slot: int) -> int:
+    """The row in a slot, or -1 if there is none or it may not be listed."""
+    row = panels.rows[slot]
+    if row < 0 or (len(panels.allowed) > 0 and not panels.allowed[row >> 3] >> (row & 7) & 1):
+        return -1
+    return row if passes(panels.checks, row) else -1
 
 
 @helper
-def sort_heap(scores: np.ndarray, rows: np.ndarray) -> None:
-    for size in range(len(rows) - 1, 0, -1):
-        score, row = scores[size], rows[size]
-        scores[size], rows[size] = scores[0], rows[0]
-        _replace_worst(scores, rows, size, score, row)
-
-
-@ordered_helper
-def score_panel(
-    vectors: np.ndarray, panel: int, queries: np.ndarray, group: np.ndarray, found: np.ndarray
-) -> None:
-    """Scores for a group of up to four queries, which share each load from the panel."""
-    K, last = vectors.shape[1], len(group) - 1
-    a = b = c = d = zeros(_WIDTH)
-    p = queries[group[0]]
-    if last == 0:
-        for k in range(K):
-            a = multiply_add(p[k], load(vectors, (panel * K + k) * PANEL, _WIDTH), a)
-    else:
-        q, r, s = queries[group[1]], queries[group[min(2, last)]], queries[group[last]]
-        for k in range(K):
-            y = load(vectors, (panel * K + k) * PANEL, _WIDTH)
-            a, b = multiply_add(p[k], y, a), multiply_add(q[k], y, b)
-            c, d = multiply_add(r[k], y, c), multiply_add(s[k], y, d)
-    store(found, 0, a)
-    store(found, PANEL, b)
-    store(found, 2 * PANEL, c)
-    store(found, 3 * PANEL, d)
+def is_unlisted(row: int, seen: np.ndarray, excluded: np.ndarray) -> bool:
+    return _contains(seen, row) or _contains(excluded, row)
 
 
 @kernel
 def top_products(
     panels: Panels,
+    table: np.ndarray,
     queries: np.ndarray,
     seen_starts: np.ndarray,
     seen_stops: np.ndarray,
@@ -146,52 +140,70 @@ def top_products(
     excluded: np.ndarray,
     scores: np.ndarray,
     rows: np.ndarray,
-    active: np.ndarray,
-    scratch: np.ndarray,
+    coded: Coded,
+    survivors: Survivors,
 ) -> None:
     """Fill each query's line of `scores` and `rows`, best first; unfilled places get row -1.
 
-    `excluded`, and each query's stretch of `seen`, are sorted. `active` is scratch for an int32 a
-    query, and `scratch` for 4 * PANEL floats and one more a query.
+    `panels` holds the codes of `table`. `excluded`, and each query's stretch of `seen`, are sorted.
     """
-    found, norms = scratch, scratch[4 * PANEL :]
+    codes, measures, active, found = coded
+    norms, least = found[4 * PANEL :], survivors.least
     for query in range(len(queries)):
-        empty_heap(scores[query], rows[query])
-        square = 0.0
-        for k in range(panels.vectors.shape[1]):
-            square += np.float64(queries[query, k]) ** 2
-        norms[query] = _SLACK * np.sqrt(square)
+        start(survivors, query)
+        encode_query(queries[query], codes, query, measures[query])
+        norms[query] = measures[query, LENGTH]
 
     for panel in range(len(panels.bounds)):
         # By Cauchy-Schwarz, only these queries can find anything here.
-        count = 0
+        count, bound = 0, panels.bounds[panel]
         for query in range(len(queries)):
-            active[count] = query
-            count += norms[query] * panels.bounds[panel] >= scores[query, 0]
+            active[np.uint64(count)] = query
+            count += norms[query] * bound >= least[query]
+        numbers = panels.numbers[panel]
         for first in range(0, count, 4):
-            group = active[first : min(first + 4, count)]
-            score_panel(panels.vectors, panel, queries, group, found)
+            group, hopeful = active[first : min(first + 4, count)], -1
+            if len(group) > 1:
+                multiply_panel(panels.codes, panel, codes, group, found)
+            else:
+                asked = codes[group[0]], measures[group[0]], least[group[0]]
+                hopeful = multiply_alone(panels.codes, panel, numbers, *asked, found)
             for member in range(len(group)):
-                query = group[member]
-                lanes = lanes_reaching(load(found, member * PANEL, _WIDTH), scores[query, 0])
+                query = group[member] & 0x7FFFFFFF  # so that no index is tested for its sign
+                own = measures[query]
+                products = load(found, member * PANEL, WIDTH) - own[SHIFTED]
+                margins = load(numbers, MARGIN * PANEL, WIDTH) + own[MARGIN]
+                scales = load(numbers, SCALE * PANEL, WIDTH) * own[SCALE]
+                lanes = hopeful & lanes_not_below((products + margins) * scales, least[query])
+                if not lanes:
+                    continue
+                stretch = seen[seen_starts[query] : seen_stops[query]]
                 while lanes:
-                    lane = lowest_bit(lanes)
+                    lane = np.uint8(lowest_bit(lanes))
                     lanes &= lanes - 1
-                    score, row = found[member * PANEL + lane], panels.rows[panel * PANEL + lane]
-                    stretch = seen[seen_starts[query] : seen_stops[query]]
-                    offer(scores[query], rows[query], score, row, stretch, excluded)
+                    row = allowed_row(panels, panel * PANEL + lane)
+                    if row >= 0 and not is_unlisted(row, stretch, excluded):
+                        product = found[np.uint32(member * PANEL + lane)] - own[SHIFTED]
+                        margin = numbers[MARGIN, lane] + own[MARGIN]
+                        scale = numbers[SCALE, lane] * own[SCALE]
+                        lower, upper = (product - margin) * scale, (product + margin) * scale
+                        admit(survivors, query, lower, upper, row)
+                if is_due(survivors, query) and thin(survivors, query):
+                    _score(table, queries[query], survivors, query)
 
     for query in range(len(queries)):
-        sort_heap(scores[query], rows[query])
+        thin(survivors, query)
+        _score(table, queries[query], survivors, query)
+        write_list(survivors, query, scores[query], rows[query])
 
 
-@ordered_kernel
-def pair_products(queries: np.ndarray, vectors: np.ndarray, products: np.ndarray) -> None:
-    for pair in range(len(products)):
-        total = np.float32(0)
-        for k in range(queries.shape[1]):
-            total = multiply_add(queries[pair, k], vectors[pair, k], total)
-        products[pair] = total
+@kernel
+def _score(table: np.ndarray, query: np.ndarray, survivors: Survivors, line: int) -> None:
+    for turn in range(2):
+        count = pick(survivors, line, turn)
+        multiply_rows(table, survivors.picked[0], count, query, query, survivors.products)
+        settle(survivors, line, count)
+        thin(survivors, line)
 
 
 @kernel
@@ -216,5 +228,6 @@ def top_cosines(
             square += y[k] * y[k]
         if square > 0:
             score = max(min(product / np.sqrt(square), np.float32(1)), np.float32(-1))
-            offer(scores, rows, score, row, excluded[:0], excluded)
+            if score >= scores[0] and not _contains(excluded, row):
+                offer(scores, rows, score, row)
     sort_heap(scores, rows)

@@ -53,3 +53,30 @@ def squared_norm(x: np.ndarray, fixed: int) -> float:
     for f in range(len(x)):
         total += 0.0 if f == fixed else x[f] * x[f]
     return total
+
+
+@helper
+def mix_grams(own: np.ndarray, grams: np.ndarray, G: np.ndarray) -> None:
+    """`G = sum_z own[z] * grams[z]`, where the matrices lie one below another."""
+    K = len(G)
+    for f in range(K):
+        for k in range(K):
+            G[f, k] = 0
+    for z in range(len(own)):
+        share, part = own[z], grams[z * K :]
+        for f in range(K if share else 0):
+            for k in range(K):
+                G[f, k] += share * part[f, k]
+
+
+@helper
+def mix_missing(
+    own: np.ndarray, other: np.ndarray, columns: np.ndarray, missing: np.ndarray
+) -> None:
+    """`missing[j] = own . other[j]` for each `j` in `columns`. `other` is flat."""
+    Z = len(own)
+    for j in columns:
+        total, numbers = np.float32(0), other[j * Z :]
+        for z in range(Z):
+            total += own[z] * numbers[z]
+        missing[j] = total

@@ -1,7 +1,8 @@
 """A blend's signals for one timeline, and the query that weighs them. docs/blend.md has the maths.
 
 They come in this order: directions, which meet an item's factors; the item's own columns; a vector
-of sums for each item near the timeline; and a few more for the items in it.
+of sums for each item near the timeline; and a few more for the items in it. With a catalogue, the
+`content` signals follow.
 """
 
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from penchant.kernels.arrays import LANES
 from penchant.kernels.compiling import helper, kernel
+from penchant.kernels.content import Features
 from penchant.kernels.neighbour_table import SUMS, NeighbourRows, find_entry
 from penchant.kernels.simd import (
     VECTOR,
@@ -40,6 +42,15 @@ FIRST_COLUMN, FIRST_LANE = DIRECTIONS, DIRECTIONS + COLUMNS
 FIRST_OWN = FIRST_LANE + LANES
 SIGNALS = FIRST_OWN + OWN_SIGNALS
 
+# An item's newness, from 1 to 0, moves its directions and its likeness to weights of their own.
+NEWNESS, NEW_SIZE, UNSOLD = range(3)  # further columns
+NEW_COLUMNS = 3
+FIRST_LIKENESS = SIGNALS  # the cosine of its features to the history's, at each decay
+FIRST_NEW_DIRECTION = FIRST_LIKENESS + len(DECAYS)
+FIRST_NEW_LIKENESS = FIRST_NEW_DIRECTION + DIRECTIONS
+FIRST_NEW_COLUMN = FIRST_NEW_LIKENESS + len(DECAYS)
+SIGNALS_WITH_CONTENT = FIRST_NEW_COLUMN + NEW_COLUMNS
+
 # Of each sum, inside its logarithm. Those of `WITH` differ, so that the mix can bend its curve.
 GAINS = np.array(
     [*(gain for last in (60, 4000, 400) for gain in (1200, 1200, 1200, last)), 1, 5, 5, 5],
@@ -55,7 +66,7 @@ class Parts(NamedTuple):
     """What signals are made of."""
 
     factors: np.ndarray  # float32 [item, padded factors]
-    item_rows: np.ndarray  # float32 [item]: the factors, their norm, and `COLUMNS` more
+    item_rows: np.ndarray  # float32 [item]: the factors, their norm, `COLUMNS`, `NEW_COLUMNS`
     spectrum: np.ndarray  # float32 [padded factors]: the mean square of each factor
     whitening: np.ndarray  # float32, likewise: turns a sum of items into a taste
     neighbours: NeighbourRows
@@ -76,7 +87,7 @@ class Askers(NamedTuple):
 
 
 class Sketch(NamedTuple):
-    """Scratch for one asker's signals. `places` and `sums` are zero between uses."""
+    """Scratch for one asker's signals. `places`, `sums` and `profiles` are zero between uses."""
 
     shares: np.ndarray  # float32 [decay, RECENT]: each event's weight, the latest first
     directions: np.ndarray  # float32 [DIRECTIONS, padded factors]
@@ -88,6 +99,8 @@ class Sketch(NamedTuple):
     values: np.ndarray  # float64 [line]: the value of the asker's pair
     own: np.ndarray  # float32 [line, OWN_SIGNALS]
     vector: np.ndarray  # float32 [LANES]
+    profiles: np.ndarray  # float32 [term, decay + 1]: the decayed features, and whether in use
+    terms: np.ndarray  # int32: those in use
 
 
 @helper
@@ -167,6 +180,36 @@ def point(parts: Parts, askers: Askers, asker: int, count: int, sketch: Sketch) 
 
 
 @kernel
+def _sum_profiles(features: Features, askers: Askers, asker: int, sketch: Sketch) -> int:
+    """Decay the recent items' features, to unit length. Returns the number of terms in use."""
+    profiles, last, count = sketch.profiles, askers.stops[asker] - 1, 0
+    for age in range(min(last + 1 - askers.starts[asker], RECENT)):
+        item = askers.events.items[last - age]
+        for entry in range(features.starts[item], features.stops[item]):
+            term, value = np.uint32(features.terms[entry]), features.values[entry]
+            sketch.terms[count] = term
+            count += profiles[term, -1] == 0
+            profiles[term, -1] = 1
+            for decay in range(len(DECAYS)):
+                profiles[term, decay] += sketch.shares[decay, age] * value
+    for decay in range(len(DECAYS)):
+        square = 0.0
+        for term in sketch.terms[:count]:
+            square += np.float64(profiles[term, decay]) ** 2
+        length = np.float32(np.sqrt(square + _TINY))
+        for term in sketch.terms[:count]:
+            profiles[term, decay] /= length
+    return count
+
+
+@helper
+def _erase_profiles(sketch: Sketch, count: int) -> None:
+    for term in sketch.terms[:count]:
+        for column in range(len(DECAYS) + 1):
+            sketch.profiles[term, column] = 0
+
+
+@kernel
 def _sum_repeats(parts: Parts, askers: Askers, asker: int, sketch: Sketch) -> int:
     """Give the asker's own items the first lines. Returns their number."""
     events, last, now = askers.events, askers.stops[asker] - 1, askers.times[asker]
@@ -230,8 +273,9 @@ def _sketch(
 ) -> tuple[int, int]:
     """Work out the signals that have a weight. Returns the number of own lines, and of all."""
     recent, own = share_out(askers, asker, sketch.shares), np.int64(0)
-    point(parts, askers, asker, recent * _any(weights[RECENT_TASTE:DIRECTIONS]), sketch)
-    if _any(weights[FIRST_LANE + TOGETHER :]):
+    points = _any(weights[RECENT_TASTE:DIRECTIONS]) | _any(weights[SIGNALS:])
+    point(parts, askers, asker, recent * points, sketch)
+    if _any(weights[FIRST_LANE + TOGETHER : SIGNALS]):
         own = _sum_repeats(parts, askers, asker, sketch)
     recent *= _any(weights[FIRST_LANE : FIRST_LANE + TOGETHER])
     return int(own), _sum_neighbours(parts.neighbours, askers, asker, recent, own, sketch)
@@ -252,8 +296,20 @@ def _erase(sketch: Sketch, line: int) -> None:
 
 
 @kernel
+def _weigh_new_items(parts: Parts, weight: np.ndarray, sketch: Sketch, vectors: np.ndarray) -> None:
+    for direction in range(DIRECTIONS):
+        vector = vectors[2 + np.int64(direction >= COSINES)]
+        change = weight[FIRST_NEW_DIRECTION + direction] - weight[direction]
+        for k in range(parts.norm_column):
+            vector[k] += change * sketch.directions[direction, k]
+    for column in range(NEW_COLUMNS):
+        vectors[0, parts.norm_column + 1 + COLUMNS + column] = weight[FIRST_NEW_COLUMN + column]
+
+
+@kernel
 def build_queries(
     parts: Parts,
+    features: Features | None,
     askers: Askers,
     weights: np.ndarray,
     sketch: Sketch,
@@ -266,6 +322,9 @@ def build_queries(
 
     `vectors` is [asker, 2, column] and zero. The first meets an item's row, and the second the row
     over its norm. The other three get what is added for single items, as sparse rows.
+
+    With `features`, `vectors` has two more, which count in proportion to an item's newness. The
+    sparse rows then also hold each term's weights: at `~(2 * term)`, and below that for new items.
     """
     size = offsets[0] = 0
     for asker in range(len(weights)):
@@ -285,12 +344,44 @@ def build_queries(
             items[np.uint64(size)], amounts[np.uint64(size)] = sketch.items[line], amount
             size += 1
             _erase(sketch, line)
+        if features is not None:
+            _weigh_new_items(parts, weight, sketch, vectors[asker])
+            terms = _sum_profiles(features, askers, asker, sketch)
+            for term in sketch.terms[:terms]:
+                for new, first in enumerate((FIRST_LIKENESS, FIRST_NEW_LIKENESS)):
+                    items[size], amounts[size] = ~(2 * term + new), 0
+                    for decay in range(len(DECAYS)):
+                        amounts[size] += weight[first + decay] * sketch.profiles[term, decay]
+                    size += 1
+            _erase_profiles(sketch, terms)
         offsets[asker + 1] = size
+
+
+@kernel
+def _fill_content(
+    parts: Parts, features: Features, item: int, sketch: Sketch, found: np.ndarray
+) -> None:
+    """`found` holds the item's other signals."""
+    columns = parts.item_rows[item, parts.norm_column + 1 + COLUMNS :]
+    for entry in range(features.starts[item], features.stops[item]):
+        profile, value = sketch.profiles[np.uint32(features.terms[entry])], features.values[entry]
+        for decay in range(len(DECAYS)):
+            found[FIRST_LIKENESS + decay] += value * profile[decay]
+    for old, new, count in (
+        (0, FIRST_NEW_DIRECTION, DIRECTIONS),
+        (FIRST_LIKENESS, FIRST_NEW_LIKENESS, len(DECAYS)),
+    ):
+        for signal in range(count):
+            found[new + signal] = found[old + signal] * columns[NEWNESS]
+            found[old + signal] *= 1 - columns[NEWNESS]
+    for column in range(NEW_COLUMNS):
+        found[FIRST_NEW_COLUMN + column] = columns[column]
 
 
 @kernel
 def fill_signals(
     parts: Parts,
+    features: Features | None,
     askers: Askers,
     candidates: np.ndarray,
     wanted: np.ndarray,
@@ -301,6 +392,7 @@ def fill_signals(
     width = len(parts.spectrum)
     for asker in range(len(candidates)):
         own, count = _sketch(parts, askers, asker, wanted, sketch)
+        terms = 0 if features is None else _sum_profiles(features, askers, asker, sketch)
         for place in range(candidates.shape[1]):
             item, found = candidates[asker, place], signals[asker, place]
             row, line = parts.item_rows[item], sketch.places[item]
@@ -317,8 +409,11 @@ def fill_signals(
                 store(found, FIRST_LANE, _logs(parts, sketch, line))
             for signal in range(OWN_SIGNALS if 0 < line <= own else 0):
                 found[FIRST_OWN + signal] = sketch.own[line, signal]
+            if features is not None:
+                _fill_content(parts, features, item, sketch, found)
         for line in range(1, count + 1):
             _erase(sketch, line)
+        _erase_profiles(sketch, terms)
 
 
 @kernel

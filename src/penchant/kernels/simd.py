@@ -127,16 +127,24 @@ def store(_: Any, array: Any, offset: Any, pack: Any) -> Any:
     return types.none(array, offset, pack), generate
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    """Start bringing a pack into the cache."""
+def _prefetching(nearness: int) -> Any:
+    """An intrinsic that starts bringing a pack into a cache. 3 is the nearest."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for address in _addresses(context, builder, signature, args, width.count):
-            pointer = builder.bitcast(address, cgutils.voidptr_t)
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _INT(0), _INT(3), _INT(1))
+    @intrinsic
+    def fetch(_: Any, array: Any, offset: Any, width: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            for address in _addresses(context, builder, signature, args, width.count):
+                pointer = builder.bitcast(address, cgutils.voidptr_t)
+                hints = _INT(0), _INT(nearness), _INT(1)
+                _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
-    return types.none(array, offset, width), generate
+        return types.none(array, offset, width), generate
+
+    return fetch
+
+
+prefetch = _prefetching(3)
+prefetch_far = _prefetching(2)  # to the second cache, where it displaces nothing that is in use
 
 
 @intrinsic
@@ -274,22 +282,6 @@ def signed_log(_: Any, pack: Any) -> Any:
         return _joined(builder, [builder.bitcast(builder.or_(logs, signs), _VECTOR)])
 
     return pack(pack), generate
-
-
-@intrinsic
-def lanes_reaching(_: Any, pack: Any, threshold: Any) -> Any:
-    """A bit for each of up to 64 lanes, set where the lane is at least `threshold`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        limit = _spread(builder, args[1])
-        bits = word(0)
-        for index, vector in enumerate(cgutils.unpack_tuple(builder, args[0], pack.count)):
-            mask = builder.bitcast(builder.fcmp_ordered(">=", vector, limit), ir.IntType(LANES))
-            bits = builder.or_(bits, builder.shl(builder.zext(mask, word), word(index * LANES)))
-        return bits
-
-    return types.int64(pack, types.float32), generate
 
 
 @intrinsic
