@@ -85,6 +85,31 @@ def test_sorted_events_merge_as_shuffled_ones_do(repeated):
         np.testing.assert_array_equal(getattr(pairs, name), column, strict=True)
 
 
+@pytest.mark.parametrize("by_user", [False, True])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_each_pair_of_many_runs_keeps_its_latest_event(by_user, threads, monkeypatch):
+    """Only the first users repeat an item, and one of them has more events than a run."""
+    monkeypatch.setattr("penchant.data.pairs._RUN_EVENTS", 2**7)
+    rng = np.random.default_rng(0)
+    keys = np.concatenate([rng.permutation(200 * 30)[:2000], rng.integers(100, size=600)])
+    keys = rng.permutation(keys)
+    keys = keys[np.argsort(keys // 30, kind="stable")] if by_user else keys
+    values, times = rng.random(len(keys)), 1_700_000_000 + rng.integers(3, size=len(keys))
+    columns = {"user": keys // 30, "item": keys % 30, "value": values, "time": times}
+    latest = {keys[row]: row for row in np.argsort(times, kind="stable")}
+    rows = [latest[key] for key in sorted(latest)]
+
+    data = pc.read(columns)
+    with Workers(threads) as workers:
+        history = merge_pairs(log_of(data), adds=False, workers=workers)
+
+    assert np.array_equal(data.user_ids[history.user_rows()], columns["user"][rows])
+    assert np.array_equal(data.item_ids[history.pairs.items], columns["item"][rows])
+    assert np.array_equal(history.pairs.values, values[rows])
+    assert np.array_equal(history.pairs.times, times[rows] * 10**6)
+    assert np.array_equal(data.columns()["value"], values)  # the log itself is left alone
+
+
 def test_a_late_value_that_needs_float64_keeps_the_earlier_ones():
     users = np.arange(200_000)[::-1]
     values = np.where(users == users[0], 0.1, users)

@@ -27,7 +27,7 @@ _ROUND = re.compile(r"[1-9]e\+0[5-9]")  # how R writes 100000, which has lost no
 EXPORTED_GAPS = frozenset(("\\N", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"))
 # Ids like any other, except among integers.
 _GAP_WORDS = frozenset(("null", "nan", "none", "na", "<na>", "n/a", "undefined", "-", "?"))
-_TOTAL_WORDS = frozenset(("total", "totals", "grand total", "sum"))
+TOTAL_WORDS = frozenset(("total", "totals", "grand total", "sum"))
 _PROSE = re.compile(r"(#+|//) |\S+ \S+ \S|[^\W\d][\w ]*: ")
 _MOST_NOTES = 5
 
@@ -83,12 +83,12 @@ class IdColumn:
         words: dict[int, str] = {}
         for code, key in enumerate(self._keys):
             if isinstance(key, str):
-                if key.lower() not in _GAP_WORDS | _TOTAL_WORDS:
+                if key.lower() not in _GAP_WORDS | TOTAL_WORDS:
                     return
                 words[code] = key.lower()
         if words and (self._cells.typed is not None or any(type(k) is int for k in self._keys)):
             total = ("marks a row of totals", "Remove the row")
-            for group, reason in ((_GAP_WORDS, MISSING), (_TOTAL_WORDS, total)):
+            for group, reason in ((_GAP_WORDS, MISSING), (TOTAL_WORDS, total)):
                 codes = [code for code, word in words.items() if word in group]
                 self.faults += faults_of_others(self._cells, codes, *reason)
 

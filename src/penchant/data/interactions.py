@@ -1,15 +1,18 @@
 """`Interactions`: the public, immutable face of an event log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from penchant.data import side_tables
+from penchant.data.catalogue import Catalogue
+from penchant.data.catalogue_reading import read_catalogue
 from penchant.data.ids import IdIndex
-from penchant.data.joining import joined, joined_attributes
+from penchant.data.joining import joined, joined_attributes, joined_catalogues
 from penchant.data.log import EventLog
+from penchant.data.missing_weights import MissingWeights, in_order
 from penchant.errors import DataError
 
 Columns = str | int | Sequence[str | int] | None
@@ -74,6 +77,29 @@ class Interactions:
             )
         return Interactions(selected(self._log, keep.astype(bool, copy=False)))
 
+    def with_items(
+        self,
+        source: Any,
+        *,
+        columns: Columns = None,
+        kinds: Mapping[str, str] | None = None,
+        delimiter: str | None = None,
+        encoding: str | None = None,
+    ) -> "Interactions":
+        """Add the catalogue: an item's id, then its attributes, or those named in `columns`.
+
+        Items with no events join the model too. An attribute is a "number", "flag", "category",
+        "categories", "text" or "vector", as its cells suggest or as `kinds` says. One called
+        title, name or the like labels the items that have no label.
+        """
+        earlier = [self._log.catalogue] if self._log.catalogue else []
+        side = side_tables.SideSource(source, columns, delimiter, encoding, all_new=bool(earlier))
+        known = earlier[0].catalogue if earlier else Catalogue()
+        catalogue = joined_catalogues(
+            [*earlier, read_catalogue(side, self._log.items, kinds, known)]
+        )
+        return Interactions(replace(self._log, catalogue=catalogue))
+
     def with_item_labels(
         self,
         source: Any,
@@ -125,8 +151,29 @@ class Interactions:
         side_tables.check_exposure(exposure, self._log.items)
         return Interactions(replace(self._log, exposure=exposure))
 
+    def with_missing_weights(
+        self, users: Any, items: Any, *, delimiter: str | None = None, encoding: str | None = None
+    ) -> "Interactions":
+        """Say who could have seen what, for `EALS`: two tables, of users and of items.
+
+        Each has an id and then the same columns of numbers, none negative, such as one for each
+        month or region. A missing pair weighs the inner product of its user's row and its item's,
+        scaled so that a user's weights add up to `missing_weight` on average. A user or item with
+        no row takes the mean of the others. These tables replace any that were added before.
+        """
+        (columns, by_user), (item_columns, by_item) = (
+            side_tables.SideSource(source, None, delimiter, encoding).missing_weights(side, ids)
+            for source, side, ids in (
+                (users, "user", self._log.users),
+                (items, "item", self._log.items),
+            )
+        )
+        by_item = in_order(columns, item_columns, by_item, "the users' table", "the items' table")
+        weights = MissingWeights(columns, by_user, by_item)
+        return Interactions(replace(self._log, missing_weights=weights))
+
     def with_history(self, interactions: "Interactions") -> "Interactions":
-        """Add a separate implicit log, such as views, for `ExplicitSGD(history=True)`."""
+        """Add a separate implicit log, such as views, for a rating model with `history`."""
         return Interactions(replace(self._log, browsing=log_of(interactions)))
 
 

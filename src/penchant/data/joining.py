@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from penchant.data.catalogue import DescribedItems
 from penchant.data.id_columns import index_integers
 from penchant.data.ids import IdIndex, index_ids
+from penchant.data.item_changes import ItemChange, described_by
 from penchant.data.log import AttributeTable, EventLog
 from penchant.data.meanings import NO_TYPE, Meanings
+from penchant.data.missing_weights import joined_missing_weights
 from penchant.errors import DataError
 from penchant.kernels.arrays import narrowed
 
@@ -39,7 +42,9 @@ def joined(logs: Sequence[EventLog]) -> EventLog:
         meanings=meanings,
         labels=_merged(log.labels for log in logs),
         exposure=_merged(log.exposure for log in logs),
+        missing_weights=joined_missing_weights(_distinct(log.missing_weights for log in logs)),
         attributes=joined_attributes(_distinct(log.attributes for log in logs)),
+        catalogue=joined_catalogues(_distinct(log.catalogue for log in logs)),
         browsing=_joined_histories(histories),
         roles=logs[0].roles,
         skipped=skipped,
@@ -120,6 +125,13 @@ def joined_attributes(tables: list[AttributeTable]) -> AttributeTable | None:
             filled = column.astype(bool)
             columns.setdefault(name, np.full(len(users), None))[rows[filled]] = column[filled]
     return AttributeTable(users, columns)
+
+
+def joined_catalogues(parts: list[DescribedItems]) -> DescribedItems | None:
+    """An item's last cell that is not empty stands."""
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    return described_by(map(ItemChange.of, parts))
 
 
 def _joined_histories(logs: list[EventLog]) -> EventLog | None:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from penchant.data.catalogue import DescribedItems
 from penchant.data.ids import IdIndex, Key
 from penchant.data.meanings import Meanings
+from penchant.data.missing_weights import MissingWeights
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,9 @@ class EventLog:
     # Side tables may mention ids that have no event.
     labels: Mapping[Key, str] | None = None
     exposure: Mapping[Key, float] | None = None
+    missing_weights: MissingWeights | None = None
     attributes: AttributeTable | None = None
+    catalogue: DescribedItems | None = None
     browsing: "EventLog | None" = None  # what users touched besides, from `with_history`
 
     # How the source was read: the column used for each role, rows skipped by cause, the columns

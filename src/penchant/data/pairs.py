@@ -10,12 +10,15 @@ import numpy as np
 from penchant.data.log import EventLog
 from penchant.kernels.arrays import narrowed, read_only
 from penchant.kernels.events import merge_events
-from penchant.kernels.grouping import count_keys, group_positions
-from penchant.parallel import Workers, balanced_spans, spans
+from penchant.kernels.grouping import count_keys, group_column
+from penchant.parallel import Workers, spans
 from penchant.tables.dates import MICROSECONDS_A_DAY
 
 # A run of users this small sorts in the cache, and leaves room in 64 bits for the sort key.
 _RUN_EVENTS = 2**16
+_SAMPLED = 64  # events for each run, to find where the runs start
+
+Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,39 +136,69 @@ def merge_pairs(
         unseen = log.meanings.unseen(log.types)
         pairs = Pairs(log.item_rows.copy(), values.copy(), times=times, unseen=unseen)
         return History(offsets, pairs)
-    order = np.empty(len(log), np.int64)
-    user_rows = read_only(log.user_rows)
-    threads = sorting_threads(len(log), len(log.users), workers)
-    shares = spans(len(log), max(1, -(-len(log) // threads)))
-    event_offsets = scatter_by_key(
-        user_rows,
-        len(log.users),
-        shares,
-        lambda share, cursors: group_positions(user_rows, *shares[share], cursors, order),
-        workers,
-    )
+    cuts = _run_cuts(log)
+    offsets, events = _by_run(log, cuts, workers)
 
-    def merge_run(run: tuple[int, int]) -> tuple[np.ndarray, Pairs]:
-        offsets = event_offsets[run[0] : run[1] + 1]
-        events = order[offsets[0] : offsets[-1]]
-        return _merge_users(log, events, np.diff(offsets), adds, decay_rate(half_life_days))
+    def merge_run(run: int) -> tuple[np.ndarray, Pairs]:
+        part = {name: column[offsets[run] : offsets[run + 1]] for name, column in events.items()}
+        return _merge_users(log, part, cuts[run], cuts[run + 1], adds, decay_rate(half_life_days))
 
     # A few runs at a time: malloc would keep the memory of thousands of small results.
-    runs = balanced_spans(event_offsets, 1, _RUN_EVENTS)
-    waves = (runs[slice(*wave)] for wave in spans(len(runs), 8 * workers.count))
-    return _joined((part for wave in waves for part in workers.map(merge_run, wave)), len(log))
+    waves = (range(*wave) for wave in spans(len(cuts) - 1, 8 * workers.count))
+    return _joined((part for wave in waves for part in workers.map(merge_run, wave)), events)
 
 
-def _joined(parts: Iterable[tuple[np.ndarray, Pairs]], most_pairs: int) -> History:
-    """One history from the pair counts and pairs of consecutive users."""
+def _run_cuts(log: EventLog) -> list[int]:
+    """Bounds of consecutive users who have about `_RUN_EVENTS` events between them."""
+    starts = np.sort(log.user_rows[:: _RUN_EVENTS // _SAMPLED])[_SAMPLED::_SAMPLED]
+    return sorted({0, *starts.tolist(), len(log.users)})
+
+
+def _by_run(log: EventLog, cuts: list[int], workers: Workers) -> tuple[np.ndarray, Columns]:
+    """The offsets of the runs, and a copy of the events in which each run's lie together.
+
+    Moving whole columns to a few places is far quicker than fetching each event from its own.
+    """
+    given = {"users": log.user_rows, "items": log.item_rows, "values": log.values}
+    given |= {"weights": log.weights, "times": log.times, "unseen": log.meanings.unseen(log.types)}
+    columns = {name: column for name, column in given.items() if column is not None}
+    if (log.user_rows[1:] >= log.user_rows[:-1]).all():
+        copies = dict(zip(columns, workers.map(np.copy, list(columns.values())), strict=True))
+        return log.user_rows.searchsorted(np.array(cuts, np.int32)), copies
+    grouped = {name: np.empty_like(column) for name, column in columns.items()}
+    run_of_user = np.repeat(np.arange(len(cuts) - 1, dtype=np.int32), np.diff(cuts))
+    runs, parts = np.empty(len(log), np.int32), [slice(*s) for s in spans(len(log), _RUN_EVENTS)]
+    workers.map(lambda part: run_of_user.take(log.user_rows[part], 0, runs[part], "clip"), parts)
+    shares = spans(len(log), -(-len(log) // sorting_threads(len(log), len(cuts), workers)))
+
+    def scatter(share: int, cursors: np.ndarray) -> None:
+        part = slice(*shares[share])
+        for name, column in columns.items():
+            bits = f"u{column.itemsize}"  # so that one kernel serves all types of a size
+            entries = read_only(column[part]).view(bits)
+            group_column(runs[part], entries, cursors.copy(), grouped[name].view(bits))
+
+    return scatter_by_key(runs, len(cuts) - 1, shares, scatter, workers), grouped
+
+
+def _joined(parts: Iterable[tuple[np.ndarray, Pairs]], events: Columns) -> History:
+    """One history from the pair counts and pairs of consecutive users.
+
+    Pairs are written over the `events` that they came from, where those have the right type.
+    """
     counts, size = [np.empty(0, np.int64)], 0
-    columns = {"items": np.empty(most_pairs, np.int32), "values": np.empty(most_pairs, np.float32)}
+
+    def room(name: str, kind: Any) -> np.ndarray:
+        fits = name in events and events[name].dtype == kind
+        return events[name] if fits else np.empty(len(events["items"]), kind)
+
+    columns = {"items": events["items"], "values": room("values", np.float32)}
     for part_counts, pairs in parts:
         for name, part in pairs.columns().items():
             if name not in columns:
-                columns[name] = np.empty(most_pairs, part.dtype)
+                columns[name] = room(name, part.dtype)
             elif part.itemsize > columns[name].itemsize:
-                narrow, columns[name] = columns[name], np.empty(most_pairs, part.dtype)
+                narrow, columns[name] = columns[name], room(name, part.dtype)
                 columns[name][:size] = narrow[:size]
             columns[name][size : size + len(pairs)] = part
         counts.append(part_counts)
@@ -186,32 +219,43 @@ def _already_pairs(log: EventLog) -> bool:
 
 
 def _merge_users(
-    log: EventLog, events: np.ndarray, counts: np.ndarray, adds: bool, rate: float
+    log: EventLog, events: Columns, start: int, stop: int, adds: bool, rate: float
 ) -> tuple[np.ndarray, Pairs]:
-    """The pair counts and pairs of some users, given the positions of their events."""
-    item_bits, place_bits = len(log.items).bit_length(), len(events).bit_length()
-    keys = np.repeat(np.arange(len(counts)) << item_bits, counts) | log.item_rows[events]
-    if len(counts).bit_length() + item_bits + place_bits < 64:
+    """The pair counts and pairs of the users from `start` to `stop`, given their events."""
+    item_bits, place_bits = len(log.items).bit_length(), len(events["items"]).bit_length()
+    keys = np.left_shift(events.pop("users") - start, item_bits, dtype=np.int64)
+    keys |= events["items"]
+    if (stop - start).bit_length() + item_bits + place_bits < 64:
         # Several times faster than a stable argsort.
-        places = np.sort(keys << place_bits | np.arange(len(keys))) & (2**place_bits - 1)
+        keys <<= place_bits
+        keys |= np.arange(len(keys))
+        keys.sort()
+        places = keys & (2**place_bits - 1)
+        keys >>= place_bits
     else:
         places = np.argsort(keys, kind="stable")
-    keys, events = keys[places], events[places]
-    values, weights = (
-        np.ones(len(keys)) if column is None else column[events].astype(np.float64, copy=False)
-        for column in (log.values, log.weights)
-    )
-    times = np.zeros(len(keys), np.int64) if log.times is None else log.times[events]
-    unseen = None if log.types is None else log.meanings.unseen(log.types[events])
-    if unseen is not None:
+        keys = keys[places]
+    columns = {name: column.take(places, mode="clip") for name, column in events.items()}
+    if "values" not in columns:
+        columns["values"] = np.ones(len(keys), np.float32)
+    if "weights" in columns or (keys[1:] == keys[:-1]).any():
+        keys, columns = _merge_repeats(keys, columns, item_bits, adds, rate)
+    for name in columns.keys() & {"values", "weights"}:
+        columns[name] = narrowed(columns[name])
+    return np.diff(keys.searchsorted(np.arange(stop - start + 1) << item_bits)), Pairs(**columns)
+
+
+def _merge_repeats(
+    keys: np.ndarray, events: Columns, item_bits: int, adds: bool, rate: float
+) -> tuple[np.ndarray, Columns]:
+    """The distinct `keys`, which are sorted, and the columns of their pairs."""
+    values = events["values"].astype(np.float64)
+    weights = events["weights"].astype(np.float64) if "weights" in events else np.ones(len(keys))
+    times = events["times"] if "times" in events else np.zeros(len(keys), np.int64)
+    merged = {"values": values, "weights": weights, "times": times}
+    if "unseen" in events:
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
-        unseen = np.logical_and.reduceat(unseen & (weights > 0), firsts)
+        merged["unseen"] = np.logical_and.reduceat(events["unseen"] & (weights > 0), firsts)
     size = merge_events(keys, values, weights, times, adds, rate)
-    keys = keys[:size]
-    return np.bincount(keys >> item_bits, minlength=len(counts)), Pairs(
-        items=(keys & (2**item_bits - 1)).astype(np.int32),
-        values=narrowed(values[:size]),
-        weights=None if log.weights is None else narrowed(weights[:size]),
-        times=None if log.times is None else times[:size],
-        unseen=unseen,
-    )
+    merged["items"] = (keys[:size] & (2**item_bits - 1)).astype(np.int32)
+    return keys[:size], {name: merged[name][:size] for name in events}

@@ -158,7 +158,7 @@ class _Parts:
                 raise
         self._all_text &= table.from_text
         earlier = next(iter(self._logs.values()), log)
-        if earlier.roles.keys() != log.roles.keys():
+        if (earlier.roles.keys() ^ log.roles.keys()) - {"weight"}:  # a part with none weighs 1
             raise DataError(
                 f"{table.name} has columns for {', '.join(log.roles)}, but earlier parts have "
                 f"{', '.join(earlier.roles)}. Give all the same columns, or switch a role off."

@@ -1,8 +1,9 @@
-"""Reading labels, exposure and attributes: tables whose first column is an id."""
+"""Reading labels, exposure, attributes and missing weights: tables that start with an id."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 from penchant.data.id_columns import EXPORTED_GAPS, IdColumn, is_gap
 from penchant.data.ids import IdIndex, Key, index_ids, key_of
 from penchant.data.log import AttributeTable
+from penchant.data.missing_weights import in_order
 from penchant.data.roles import USUAL, USUAL_NAMES, find_column, known_names
 from penchant.errors import DataError, SettingsError
-from penchant.limits import MAX_ID_LENGTH, MAX_VALUE
+from penchant.limits import MAX_ID_LENGTH, MAX_MISSING_COLUMNS, MAX_VALUE
 from penchant.tables.bad_rows import BadRows, repeated_headers
 from penchant.tables.cells import Cells, cells_of, faults_where, quoted, text_of
 from penchant.tables.numbers import to_numbers
@@ -22,16 +24,27 @@ from penchant.tables.sources import sources_in
 from penchant.tables.table import Table, Wanted, plain_name
 
 # In order of preference.
-_LABELS = (
+LABEL_NAMES = (
     *("label", "title", "name", "productname", "itemname", "producttitle", "movietitle"),
     *("displayname", "description"),
 )
 _EXPOSURES = ("exposure", "exposures", "impressions", "views", "shown")
+_TOTALS = ("total", "grandtotal", "all")  # what a pivot table calls its margin
 _ATTRIBUTES = ("age", "gender", "sex", "country", "city", "region", "occupation", "zip")
-_SIDE_NAMES = USUAL_NAMES | {"id", "code", *_LABELS, *_EXPOSURES, *_ATTRIBUTES}
+_SIDE_NAMES = USUAL_NAMES | {"id", "code", *LABEL_NAMES, *_EXPOSURES, *_ATTRIBUTES}
+_CATALOGUE_NAMES = _SIDE_NAMES | {
+    "price",
+    "category",
+    "brand",
+    "tags",
+    "genres",
+    "instock",
+    "stock",
+}
+_IDS = USUAL["item"][0] | {"id"}
 _LABEL_JOINER = " - "
 # Reads as a number, as postcodes and age bands may, but is none.
-_CODE = re.compile(r"0\d|[+(a-zA-Z]|\d+[eE]\d|.*-$")
+CODE = re.compile(r"0\d|[+(a-zA-Z]|\d+[eE]\d|.*-$")
 
 
 @dataclass
@@ -40,6 +53,7 @@ class _ScannedTable:
 
     table: Table
     bad: BadRows
+    id_position: int
     ids: IdColumn
     columns: dict[int, Cells]
 
@@ -58,10 +72,12 @@ class SideSource:
     columns: Any
     delimiter: str | None
     encoding: str | None
+    all_new: bool = False  # it is no mistake if the data has none of its items
+    not_ids: Collection[str] = ()  # headers that are known to be attributes
 
     def labels(self, items: IdIndex) -> dict[Key, str]:
         labels: dict[Key, str] = {}
-        for part in self._parts("item", items, "text", _preferring(_LABELS)):
+        for part in self.parts("item", items, "text", _preferring(LABEL_NAMES)):
             ids, rows = part.indexed(items)
             texts = [_texts(cells, part.table) for cells in part.columns.values()]
             last = _last_filled(rows, np.any([each.astype(bool) for each in texts], 0), len(ids))
@@ -77,7 +93,7 @@ class SideSource:
         return labels
 
     def attributes(self, users: IdIndex) -> Iterator[AttributeTable]:
-        for part in self._parts("user", users, "text", lambda table, rest: rest):
+        for part in self.parts("user", users, "text", lambda table, rest: rest):
             ids, rows = part.indexed(users)
             columns: dict[str, np.ndarray] = {}
             for position, cells in part.columns.items():
@@ -97,7 +113,7 @@ class SideSource:
 
     def exposure(self, items: IdIndex) -> dict[Key, float]:
         exposure: dict[Key, float] = {}
-        for part in self._parts("item", items, "number", _preferring(_EXPOSURES)):
+        for part in self.parts("item", items, "number", _preferring(_EXPOSURES)):
             if len(part.columns) != 1:
                 raise SettingsError("Exposure comes from one column. Name only that in columns=.")
             ((position, cells),) = part.columns.items()
@@ -112,17 +128,46 @@ class SideSource:
             part.bad.refuse(skippable=False)
         return exposure
 
-    def _parts(
+    def missing_weights(
+        self, side: str, known: IdIndex
+    ) -> tuple[tuple[str, ...], dict[Key, np.ndarray]]:
+        """The names of the columns after the id, and each id's numbers."""
+        columns: tuple[str, ...] = ()
+        weights: dict[Key, np.ndarray] = {}
+        for part in self.parts(side, known, "number", _weight_columns):
+            table, found = part.table, []
+            _check_weighed_ids(part, side, known)
+            for position, cells in part.columns.items():
+                numbers, faults = to_numbers(cells, MAX_VALUE, False, table.semicolons)
+                part.bad.add("weight", position, cells, faults)
+                found.append(numbers)
+            ids, rows = part.indexed(known)
+            keys = [key_of(each) for each in ids.take(rows).tolist()]
+            read = dict(zip(keys, np.column_stack(found).astype(np.float64), strict=True))
+            if len(read) < len(keys) or not weights.keys().isdisjoint(read):
+                twice = Counter([*weights, *keys]).most_common(1)[0][0]
+                raise DataError(
+                    f"{table.name} repeats the {side}{quoted(twice)}. Give each {side} one row of "
+                    "missing weights, with a column for each month, region or the like."
+                )
+            names = tuple(table.columns[position] for position in part.columns)
+            columns = columns or names
+            weights |= in_order(columns, names, read, "the first file", table.name)
+        return columns, weights
+
+    def parts(
         self, side: str, ids: IdIndex, kind: Any, default: Callable[[Table, list[int]], list[int]]
     ) -> Iterator[_ScannedTable]:
         several = isinstance(self.columns, Iterable) and not isinstance(self.columns, str)
         named = None if self.columns is None else list(self.columns) if several else [self.columns]
         if named == []:
             raise SettingsError("columns= is empty. Name a column, or leave it out.")
-        known = known_names(named or (), _SIDE_NAMES)
+        known = known_names(named or (), _CATALOGUE_NAMES if kind == "any" else _SIDE_NAMES)
         sources = sources_in(_as_columns(self.source), known, self.delimiter, self.encoding)
         for source in sources:
             with source.opened() as table:
+                if kind == "any":
+                    table.survey()
                 if not table.columns and len(sources) > 1:
                     continue
                 if len(table.columns) < 2:
@@ -130,7 +175,10 @@ class SideSource:
                         f"{table.name} needs a column of {side} ids and at least one beside it."
                     )
                 attempts = []
-                for id_position in _id_positions(table, side, ids):
+                positions = _id_positions(table, side, ids)
+                if kind == "any":
+                    positions = [_catalogue_id(table, positions, ids, self.not_ids)]
+                for id_position in positions:
                     if named:
                         chosen = [find_column(table, each, "columns=") for each in named]
                     else:
@@ -142,7 +190,7 @@ class SideSource:
                         break
                 # A file for other items is a mistake; attributes may all be of users yet to come.
                 lone_file = not table.borrowed and len(sources) == 1
-                if not matched and side == "item" and lone_file and len(ids):
+                if not matched and side == "item" and lone_file and len(ids) and not self.all_new:
                     attempts[0].bad.refuse(skippable=False)
                     raise DataError(
                         f"{table.name} mentions none of the data's items, not even the first"
@@ -181,6 +229,44 @@ def _preferring(names: Sequence[str]) -> Callable[[Table, list[int]], list[int]]
     return choose
 
 
+def _weight_columns(table: Table, rest: list[int]) -> list[int]:
+    if not table.headed and not table.borrowed:
+        raise DataError(
+            f"{table.name} needs a header, since missing weights are matched by their columns' "
+            "names. Bare numbers cannot be told from data, so write month_1 or 2024-01, not 1."
+        )
+    if len(rest) > MAX_MISSING_COLUMNS:
+        raise DataError(
+            f"{table.name} has {len(rest):,} columns of missing weights, and the limit is "
+            f"{MAX_MISSING_COLUMNS}. Merge some, such as days into weeks."
+        )
+    if len({table.columns[at] for at in rest}) < len(rest):
+        raise DataError(f"{table.name} has two columns of one name. {table.listing()}")
+    if len(rest) > 1 and plain_name(last := table.columns[rest[-1]]) in _TOTALS:
+        raise DataError(
+            f"{table.name} ends in the column {last!r:.80}. A total of the others would outweigh "
+            "them, so remove it. If it is no total, rename it."
+        )
+    return rest
+
+
+def _check_weighed_ids(part: _ScannedTable, side: str, known: IdIndex) -> None:
+    """Where ids are small numbers, a table that is the wrong way round would match some."""
+    table, other = part.table, "item" if side == "user" else "user"
+    name = table.columns[part.id_position]
+    if any(plain_name(name) in names for names in USUAL[other]):
+        raise DataError(
+            f"The {side}s' missing weights have their ids under {name!r:.80}, as if they were the "
+            f"{other}s'. Give the users' table first and the items' second, or call that column id."
+        )
+    if table.borrowed and plain_name(name) not in _SIDE_NAMES and known.row(name) >= 0:
+        raise DataError(
+            f"The first column of the {side}s' missing weights is named after the {side} "
+            f"{name!r:.80}. Give a column of ids and then one for each weight, as in "
+            f'{{"{side}": [...], "north": [...], "south": [...]}}.'
+        )
+
+
 def _holds_row_numbers(table: Table, position: int) -> bool:
     """Whether a column has the header, or the lack of one, that pandas and R give row numbers."""
     name = table.columns[position]
@@ -210,18 +296,34 @@ def _id_positions(table: Table, side: str, ids: IdIndex) -> list[int]:
     return [0]
 
 
+def _catalogue_id(
+    table: Table, positions: list[int], items: IdIndex, not_ids: Collection[str]
+) -> int:
+    """Of these columns, the one that holds most of the items, or else the first called an id."""
+    positions = [at for at in positions if table.columns[at] not in not_ids] or positions
+    if len(positions) == 1:
+        return positions[0]
+    name = plain_name(table.columns[positions[0]])
+    if not name.endswith(("id", "code", "number", "no")) and name not in _IDS | USUAL["item"][1]:
+        # Prices may match ids that are numbers, but nothing matches text by chance.
+        positions = positions[1:] + positions[:1] * (items.values.dtype == object)
+    scan = table.scan([Wanted(at, "id") for at in positions])
+    counts = [sum(_known(IdColumn(cells, table.from_text), items)) for cells in scan.cells]
+    return positions[counts.index(max(counts))]
+
+
 def _scanned(
     table: Table, side: str, id_position: int, chosen: list[int], kind: Any
 ) -> _ScannedTable:
     scan = table.scan([Wanted(id_position, "id"), *(Wanted(at, kind) for at in chosen)])
     bad = BadRows(table, scan.cells[0].count, scan.broken)
     ids = IdColumn(scan.cells[0], table.from_text)
-    # A repeated header would become a user, while side tables add no items.
-    again = (
-        repeated_headers(table, [id_position, chosen[0]], scan.cells[:2]) if side == "user" else []
-    )
+    # A repeated header would become a user, or an item of the catalogue. Other tables add none.
+    adds = side == "user" or kind == "any"
+    again = repeated_headers(table, [id_position, chosen[0]], scan.cells[:2]) if adds else []
     bad.add(side, id_position, scan.cells[0], again + ids.faults)
-    return _ScannedTable(table, bad, ids, dict(zip(chosen, scan.cells[1:], strict=True)))
+    columns = dict(zip(chosen, scan.cells[1:], strict=True))
+    return _ScannedTable(table, bad, id_position, ids, columns)
 
 
 def _known(column: IdColumn, ids: IdIndex) -> Iterator[bool]:
@@ -259,7 +361,7 @@ def _attribute_texts(cells: Cells, table: Table) -> np.ndarray:
     filled = np.array([bool(text) and not is_gap(text) for text in texts], bool)
     written = cells_of(texts[filled], "")
     numbers, faults = to_numbers(written, MAX_VALUE, True, table.semicolons)
-    if faults or not filled.any() or any(map(_CODE.match, written.others)):
+    if faults or not filled.any() or any(map(CODE.match, written.others)):
         return texts
     plain = np.full(len(texts), None)
     plain[filled] = _texts(Cells(len(numbers), numbers.astype(np.float64)), table)

@@ -1,6 +1,6 @@
 """One column of a table as it arrives, before it is taken as ids, numbers or times."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,6 +92,31 @@ def cells_of(column: Any, name: str) -> Cells:
     if array.dtype.kind in "biufM":
         return Cells(len(array), array)
     return _cells_of_objects(list(array) if array.dtype.kind == "m" else array.tolist(), name)
+
+
+def nested_cells_of(column: Any, name: str) -> Cells:
+    """As `cells_of`, where a cell may be a list too, or a row of a two-dimensional array."""
+    if isinstance(column, Iterable) and not isinstance(column, str | bytes | Mapping):
+        if getattr(column, "ndim", 1) == 2:
+            column = list(np.asarray(column))
+        elif str(getattr(getattr(column, "dtype", None), "kind", "O")) == "O":
+            column = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
+        if isinstance(column, list) and any(
+            issubclass(kind, Collection) and not issubclass(kind, str)
+            for kind in set(map(type, column))
+        ):
+            cells = [_plain_cell(cell) for cell in column]
+            return Cells(len(cells), None, None, np.arange(len(cells), dtype=np.int32), cells)
+    return cells_of(column, name)
+
+
+def _plain_cell(cell: Any) -> Any:
+    if isinstance(cell, set | frozenset):
+        return sorted(cell, key=str)
+    if hasattr(cell, "__array__") and not isinstance(cell, np.generic):
+        cell = np.asarray(cell)
+        return cell if cell.ndim else _plain_cell(cell.item())
+    return None if _is_empty(cell) else cell
 
 
 def _cells_of_pandas(column: Any, name: str) -> Cells:

@@ -47,6 +47,21 @@ class JsonTable(Table):
             )
         self.columns = list({key: None for each in self._sample for key in each})[:MAX_COLUMNS]
 
+    def survey(self) -> None:
+        objects: Iterator[dict[str, Any] | None] = (each for _, each in self._records())
+        if self._is_array:
+            objects = _array_objects(self._as_utf8().read_text("utf-8", errors="replace"))
+        shapes: dict[tuple[str, ...], int] = {}
+        codes = (shapes.setdefault(tuple(each or ()), len(shapes)) for each in objects)
+        self._shape_of_row, self._shapes = np.fromiter(codes, np.int32), list(shapes)
+        self.columns = list({key: None for each in shapes for key in each})[:MAX_COLUMNS]
+
+    def rows_with(self, position: int, count: int) -> np.ndarray:
+        if count != len(self._shape_of_row) or () in self._shapes:  # DuckDB is more lenient
+            raise DataError(f"{self.name} is not valid JSON. Export it again.")
+        key = self.columns[position]
+        return np.array([key in each for each in self._shapes], bool)[self._shape_of_row]
+
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         keys = [self.columns[each.position] for each in wanted]
         try:
@@ -120,7 +135,7 @@ class JsonTable(Table):
         cells = (each.get(self.columns[wanted.position]) for each in self._sample)
         sample = [str(cell) for cell in cells if isinstance(cell, str | int | float)]
         raw = f"({column}::VARCHAR)"
-        if wanted.kind in ("id", "text"):
+        if wanted.kind in ("id", "text", "any"):
             # Kept as JSON, so that a float, a list or `true` is not mistaken for text.
             return replace(from_text(raw, wanted, sample), decode=_decoded)
         text = f"(CASE WHEN starts_with({raw}, '\"') THEN {column} ->> '$' ELSE {raw} END)"

@@ -29,6 +29,7 @@ _TWO_READINGS = (
     True,
 )
 _ACCOUNTING = re.compile(r"^(?:\((\d[^()]*)\)|(\d.*)-)$")  # (3) and 3- are both -3
+_NO_CENTS = re.compile(r"(?<=\d[.,])[-\u2013\u2014]{1,2}$")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 # For each decimal mark: a number written with it, with or without separators between thousands.
@@ -61,7 +62,7 @@ def to_numbers(
         return np.zeros(cells.count), faults_where(np.ones(cells.count, bool), *_NOT_A_NUMBER)
     if typed is not None and typed.dtype not in (np.float32, np.float64):
         typed = typed.astype(np.float64)
-    marks = _decimal_marks(cells) if cells.others else set()
+    marks = decimal_marks(cells) if cells.others else set()
     others, faults = convert_others(cells, partial(_number, marks, semicolons), 0.0)
     with np.errstate(over="ignore"):
         numbers = cells.by_row(typed, narrowed(np.array(others, np.float64)))
@@ -76,9 +77,14 @@ def to_numbers(
     return numbers, faults
 
 
+def with_cents(text: str) -> str:
+    """A price such as 12,- as 12,00. Its dash is no minus."""
+    return _NO_CENTS.sub("00", text)
+
+
 def _readings(text: str) -> dict[str, float]:
     """The number that `text` spells with each decimal mark that suits it."""
-    found, text = {}, _ACCOUNTING.sub(r"-\1\2", text.strip().replace("\u2212", "-"))
+    found, text = {}, _ACCOUNTING.sub(r"-\1\2", with_cents(text.strip().replace("\u2212", "-")))
     for mark, pattern in _WRITTEN_WITH.items():
         parts = pattern.fullmatch(text)
         if parts and (parts[2] or parts[1].lstrip("+-")):
@@ -87,7 +93,7 @@ def _readings(text: str) -> dict[str, float]:
     return found
 
 
-def _decimal_marks(cells: Cells) -> set[str]:
+def decimal_marks(cells: Cells) -> set[str]:
     """The marks that the column is seen to use, which settle the meaning of 1,234 and 1.234."""
     marks: set[str] = set()
     for cell in cells.others:

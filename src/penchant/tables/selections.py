@@ -4,6 +4,7 @@ DuckDB converts only the spellings that have a single meaning. All others go to 
 so the rules for ids, numbers and times are the same for every source.
 """
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -94,6 +95,10 @@ def from_type(
 ) -> Selection | None:
     """Select a column of Parquet or Arrow; None if its type cannot be what is wanted."""
     text = f"{column}::VARCHAR"
+    if wanted.kind == "any":
+        if sql_type.endswith("]") or sql_type.startswith(("STRUCT", "MAP")):
+            return Selection(f"to_json({column})::VARCHAR", decode=json.loads)
+        return from_type(column, sql_type, wanted._replace(kind="text"), sample)
     if sql_type in ("VARCHAR", "UUID", '"NULL"') or sql_type.startswith("ENUM"):
         if wanted.kind in ("id", "text"):
             return Selection(text, decode=str)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from penchant.tables.cells import Cells, Fault
 
 SAMPLE_ROWS = 200
@@ -23,7 +25,7 @@ class Wanted(NamedTuple):
     """A column to scan, and what it will be taken as."""
 
     position: int
-    kind: Literal["id", "number", "time", "text"]
+    kind: Literal["id", "number", "time", "text", "any"]  # "any" keeps lists as lists
     time_format: str | None = None
 
 
@@ -46,6 +48,13 @@ class Table(ABC):
     @abstractmethod
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         """The cells of some columns, without blank rows."""
+
+    def survey(self) -> None:  # noqa: B027
+        """Where each row names its own columns, find them all, and not just the first rows'."""
+
+    def rows_with(self, position: int, count: int) -> np.ndarray:
+        """After `survey`, a mask of the scan's `count` rows that have this column, even empty."""
+        return np.ones(count, bool)
 
     @cached_property
     def head(self) -> list[list[str]]:

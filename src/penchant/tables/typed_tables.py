@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from penchant.errors import DataError
-from penchant.tables.cells import cells_of, preview
+from penchant.tables.cells import cells_of, nested_cells_of, preview
 from penchant.tables.engine import EngineError, connection, path_literal, select_cells
 from penchant.tables.selections import Selection, from_type
 from penchant.tables.table import SAMPLE_COLUMNS, SAMPLE_ROWS, Scan, Table, Wanted
@@ -46,7 +46,12 @@ class ColumnTable(Table):
 
     def scan(self, wanted: Sequence[Wanted]) -> Scan:
         positions = [each.position for each in wanted]
-        cells = [cells_of(self._arrays[at], f"The table's {self.describe(at)}") for at in positions]
+        cells = [
+            (nested_cells_of if each.kind == "any" else cells_of)(
+                self._arrays[each.position], f"The table's {self.describe(each.position)}"
+            )
+            for each in wanted
+        ]
         if len({each.count for each in cells}) > 1:
             lengths = zip(map(self.describe, positions), cells, strict=True)
             raise DataError(
@@ -141,6 +146,8 @@ class ArrowTable(SqlTable):
 
 def in_memory(source: Any) -> Table | None:
     """The table for anything that is not a path, or None if it is no table."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, Mapping) or (hasattr(source, "iloc") and hasattr(source, "columns")):
         return ColumnTable.of(source)
     if hasattr(source, "tocoo") and len(source.shape) == 2:

@@ -68,8 +68,9 @@ class WorkbookTable(SqlTable):
 
     def _may_have_one_type(self, wanted: Wanted) -> bool:
         sample = self.sample(wanted.position)
-        # Left to itself, fastexcel takes the id NA for an empty cell.
-        return any(sample) and not (wanted.kind == "id" and any(map(str.isalpha, sample)))
+        # Left to itself, fastexcel takes NA and None for empty cells.
+        words = sample if wanted.kind == "id" else [cell[:1] for cell in sample]
+        return any(sample) and not (wanted.kind in ("id", "any") and any(map(str.isalpha, words)))
 
     def place(self, row: int) -> str:
         names = ", ".join(f"c{at}" for at in range(len(self.columns)))
