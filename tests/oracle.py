@@ -23,9 +23,12 @@ def random_events(users=30, items=20, count=220, seed=0, *, ratings=False, extra
 
 
 class Dense:
-    """Every cell's weight and target, for events given as columns with times in Unix seconds."""
+    """Every cell's weight and target, for events given as columns with times in Unix seconds.
 
-    def __init__(self, columns, recipe, exposure=None):
+    `low_rank` is two dicts, from each user and from each item to its missing weights.
+    """
+
+    def __init__(self, columns, recipe, exposure=None, low_rank=None):
         self.recipe = recipe
         self.users, self.items = sorted(set(columns["user"])), sorted(set(columns["item"]))
         self.ratings = isinstance(recipe, pc.ExplicitALS)
@@ -41,8 +44,9 @@ class Dense:
             self.weights = weight / weight[self.observed].mean()
         else:
             self.targets = 1.0 * (self.observed & (r > 0))
+            self.missing = self._low_rank(*low_rank) if low_rank else self._missing(exposure)
             self.weights = np.where(
-                self.observed, weight * self._confidence(np.abs(r)), self._missing(exposure)
+                self.observed, weight * self._confidence(np.abs(r)), self.missing
             )
         self.user_penalties, self.item_penalties = (
             recipe.regularization
@@ -79,6 +83,14 @@ class Dense:
         counts = self.observed.sum(0) if exposure is None else [exposure[i] for i in self.items]
         powers = np.array(counts, float) ** self.recipe.popularity_exponent
         return self.recipe.missing_weight * powers / powers.sum()
+
+    def _low_rank(self, by_user, by_item):
+        sides = []
+        for table, ids in ((by_user, self.users), (by_item, self.items)):
+            mean = np.mean([table[each] for each in ids if each in table], axis=0)
+            sides.append(np.array([table.get(each, mean) for each in ids], float))
+        weights = sides[0] @ sides[1].T
+        return weights * self.recipe.missing_weight / weights.sum(axis=1).mean()
 
     def parameters(self, model):
         """Standardised (users, items): each side's factors, with its bias as the last column."""

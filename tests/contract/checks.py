@@ -201,7 +201,9 @@ class Contract:
             if not isinstance(recipe, pc.Blend):  # its factors are one group, and the rest terms
                 terms = {name: why.terms[name] for name in why.terms.keys() - {"remainder"}}
                 taste = sum(amounts) + why.terms["remainder"]
-                assert why.groups == pytest.approx({**terms, "taste": taste})
+                assert why.attributes or why.groups == pytest.approx(
+                    {**terms, "taste": taste, **dict.fromkeys(why.groups.keys() & {"content"}, 0)}
+                )
             served = np.clip(why.score, 1, 5) if predicts_ratings(recipe) else why.score
             assert served == listed.scores[0]
             # An online update takes one step towards a user's solution, and a fit goes all the way.

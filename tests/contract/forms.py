@@ -31,4 +31,11 @@ def snapshot(fit, data, recipe, folder):
     return pickle.loads(pickle.dumps(online(fit, data, recipe, folder).snapshot()))
 
 
-FORMS = {form.__name__: form for form in (fresh, reloaded, online, snapshot)}
+def described(fit, data, recipe, folder):
+    """With a catalogue, so that items with few events lean on their attributes."""
+    items = sorted(data.item_ids.tolist())
+    catalogue = {"item": items, "shelf": [f"s{place % 4}" for place in range(len(items))]}
+    return snapshot(fit, data.with_items(catalogue, kinds={"shelf": "category"}), recipe, folder)
+
+
+FORMS = {form.__name__: form for form in (fresh, reloaded, online, snapshot, described)}

@@ -58,6 +58,16 @@ RECIPES = {
         temporal=True,
         day_factors=True,
     ),
+    "bayes": pc.BayesianMF(factors=8, epochs=120),
+    "bayes-plain": pc.BayesianMF(
+        factors=17,
+        epochs=30,
+        half_life_days=300,
+        seed=2,
+        history=False,
+        attributes=False,
+        temporal=False,
+    ),
 }
 
 USERS = list(range(100, 160))

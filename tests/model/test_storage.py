@@ -66,7 +66,9 @@ def in_header(**fields):
     return {"penchant.json": lambda content: json.dumps(json.loads(content) | fields)}
 
 
-@pytest.mark.parametrize("name", ["version-1-eals", "version-1-als", "version-2-blend"])
+@pytest.mark.parametrize(
+    "name", ["version-1-eals", "version-1-als", "version-2-blend", "version-2-bayes"]
+)
 def test_files_of_every_released_version_open_whole(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     rounding = 1e-4 if "blend" in name else 1e-5  # its scores are larger, and sums of more terms

@@ -83,6 +83,14 @@ def test_loss_matches_on_random_data(seed, recipe, solver, count, users):
     assert model.losses[-1] == pytest.approx(oracle.loss(*parameters), rel=1e-4)
 
 
+def test_heavy_weights_leave_neither_side_with_most_of_the_penalty():
+    """Scaling one side up and the other down keeps every score, so at a minimum they are equal."""
+    recipe = replace(RECIPES["ials"], factors=32, alpha=10, regularization=10, epochs=8)
+    model = pc.fit(pc.read(synthetic.pairs(600, 300, 60_000)), recipe)
+    users, items = (np.square(table).sum() for table in (model.user_factors, model.item_factors))
+    assert users == pytest.approx(items, rel=0.25)
+
+
 def test_exposure_takes_the_place_of_popularity():
     columns = random_events()
     exposure = {int(item): 1.0 + item % 7 * 10 for item in set(columns["item"])}

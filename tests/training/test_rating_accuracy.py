@@ -9,7 +9,8 @@ from benchmarks.ratings_data import DATA_SETS, mean_rmse
 
 pytestmark = pytest.mark.usefixtures("public_data")
 
-# In the order of RECIPES. The last two rows are the better of Surprise's SVD and its baseline.
+# In the order of RECIPES, but for BayesianMF.
+# The last two rows are the better of Surprise's SVD and its baseline.
 LIMITS = {
     "MovieLens 100K": [0.918, 0.910, 0.902, 0.899],
     "MovieLens 1M": [0.850, 0.843, 0.836, 0.835],
@@ -25,7 +26,7 @@ def splits(name):
 
 @pytest.mark.parametrize("name", LIMITS)
 def test_rmse(name):
-    for recipe, limit in zip(RECIPES.values(), LIMITS[name], strict=True):
+    for recipe, limit in zip(list(RECIPES.values())[:-1], LIMITS[name], strict=True):
         assert mean_rmse(recipe, splits(name)) <= limit, recipe
 
 

@@ -103,19 +103,21 @@ def test_the_loss_and_every_score_follow_the_formulas(recipe, seed):
     case.assert_scores(model, users + unknown, items + unknown)
 
 
-@pytest.mark.parametrize("recipe", [FULL, replace(FULL, biases=False), pc.ExplicitSGD(factors=2)])
+@pytest.mark.parametrize(
+    "recipe",
+    [FULL, pc.ExplicitSGD(factors=2), *(replace(FULL, **{name: False}) for name in OPTIONS)],
+)
 def test_a_refresh_solves_its_row(recipe):
     case = Case(recipe)
-    model = case.model()
-    state, users, items = model._state, model.user_ids.tolist(), model.item_ids.tolist()
+    model = pc.OnlineModel(case.model())
+    learner, users, items = model._state.learner, model.user_ids.tolist(), model.item_ids.tolist()
+    learner.reserve(100)
 
-    state.scorer.refresh_user(2, state.history.of(2), state.attributes.get(users[2], {}))
+    learner._refresh_user(2)
     case.solve("user", users[2])
     case.assert_scores(model, users, items)
 
-    rated = state.history.pairs.items == 1
-    raters = replace(state.history.pairs[rated], items=state.history.user_rows()[rated])
-    state.scorer.refresh_item(1, raters)
+    learner._refresh_item(1)
     case.solve("item", items[1])
     case.assert_scores(model, users, items)
 

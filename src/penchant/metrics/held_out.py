@@ -55,7 +55,7 @@ def held_out(subject: Subject, test: EventLog, criteria: Criteria) -> HeldOut:
     values = pairs.values.astype(np.float64)
 
     repeated = seen_in_training(subject, user_rows, item_rows) & criteria.exclude_seen
-    item_rows[subject.audience[item_rows] == 0] = -1
+    item_rows[~subject.warm_items()[item_rows]] = -1
 
     counted = np.ones(len(pairs), bool) if pairs.weights is None else pairs.weights > 0
     wanted = counted & ~repeated & criteria.is_relevant(values)

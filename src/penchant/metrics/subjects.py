@@ -19,14 +19,17 @@ from penchant.model.visitors import with_events
 
 
 class Subject(ABC):
-    """Users are given by id, since they may be unknown; items are given by row."""
+    """Users are given by id, since they may be unknown; items are given by row.
+
+    Another system's lists have no scores, and are asked for none.
+    """
 
     users: IdIndex
     items: IdIndex
     history: History
     meanings: Meanings
     warm_users: np.ndarray  # bool [user]
-    audience: np.ndarray  # float32 [item]: users who endorse the item. With none it is cold.
+    audience: np.ndarray  # float32 [item]: users who endorse the item
     hidden_rows: np.ndarray = NO_ROWS
     predicts_ratings: bool = False
 
@@ -36,11 +39,10 @@ class Subject(ABC):
     ) -> Iterator[np.ndarray]:
         """Item rows as [user, place], for some users at a time. Row -1 fills a short list."""
 
-    @abstractmethod
     def scores(self, users: np.ndarray, items: np.ndarray, exclude_seen: bool = True) -> np.ndarray:
         """A new C-ordered float32 [user, item] table that orders items as `lists` does."""
+        raise NotImplementedError
 
-    @abstractmethod
     def visit_scores(
         self, user: np.ndarray, since: Pairs, now: int | None, exclude_seen: bool
     ) -> np.ndarray:
@@ -49,6 +51,7 @@ class Subject(ABC):
         `since` holds the user's events that were not trained on, oldest first and none of weight
         0. `now` is the time of the event that is to be ranked.
         """
+        raise NotImplementedError
 
     def ratings(self, users: np.ndarray, items: np.ndarray, times: np.ndarray | None) -> np.ndarray:
         """A prediction for each pair of ids. Asked only of a subject that predicts ratings."""
@@ -56,6 +59,10 @@ class Subject(ABC):
 
     def warm(self, user_rows: np.ndarray) -> np.ndarray:
         return (user_rows >= 0) & self.warm_users[user_rows]
+
+    def warm_items(self) -> np.ndarray:
+        """Whether anything is known of each item. A cold one is a miss, even if it is listed."""
+        return self.audience > 0
 
 
 class ModelSubject(Subject):
@@ -65,6 +72,9 @@ class ModelSubject(Subject):
         self.warm_users, self.audience = state.scorer.warm_users, state.item_table.audience[:, 0]
         self.hidden_rows, self.meanings = state.item_table.hidden_rows, state.meanings
         self.predicts_ratings = predicts_ratings(state.scorer.recipe)
+
+    def warm_items(self) -> np.ndarray:
+        return self.state.warm_items()
 
     def lists(
         self, users: np.ndarray, n: int, exclude_seen: bool, threads: int | None

@@ -34,7 +34,7 @@ def visit_outcome(
         )
     cases = np.sort(np.random.default_rng(0).permutation(cases)[:MOST_EVENTS])
     items = events.items[cases]
-    items[subject.audience[items] == 0] = -1
+    items[~subject.warm_items()[items]] = -1
     with Workers(threads) as workers, single_threaded_blas():
         standings = workers.map(lambda at: visits.standing(cases[at], items[at]), range(len(cases)))
     lists, ranks, places = zip(*standings, strict=True)

@@ -1,7 +1,7 @@
 """The record through which a family of models joins the library."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -13,6 +13,8 @@ class Family:
     """Recipes that share their code. Each part is named as "module:Name", and loaded on demand."""
 
     presets: Mapping[str, Recipe]  # by the name that `--model` takes
+    # By the same names: what each does, in a sentence for someone who knows no maths.
+    summaries: Mapping[str, str] = field(default_factory=dict)
     scorer: str  # a `model.scorer.Scorer`
     trainer: str  # a `training.trainer.Trainer`
     learner: str  # an `online.learner.Learner`

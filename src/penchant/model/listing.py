@@ -1,7 +1,7 @@
-"""Lists of items, for a user, for a visitor, for many users or near an item."""
+"""Lists of items, for a user, for a visitor or for many users."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ from penchant.data.ids import Key, as_given, id_array, id_list, key_of
 from penchant.data.pairs import NO_PAIRS
 from penchant.errors import SettingsError, UnknownIdError
 from penchant.gpu import USE_CPU, find_card, wants_gpu
+from penchant.model.allowed import Allowed
 from penchant.model.arguments import falls_back, known_row, list_length, one_time, paired_ids
+from penchant.model.arranging import Arranger, Ranked
 from penchant.model.questions import SOURCES, Asked, ask, ask_visitor, pair_scores, refuse_cold
-from penchant.model.ranking import PanelRanker, Ranker, Seen, nearest, nothing_seen
+from penchant.model.ranking import PanelRanker, Ranker, Seen, nothing_seen
 from penchant.model.results import Recommendations
 from penchant.model.rules import USUAL_RULES, Rules
 from penchant.model.scorer import Asker, Occasion, Queries
@@ -22,6 +24,7 @@ from penchant.parallel import Workers, spans
 
 _CHUNK_ENTRIES = 2**18  # list entries worked out before any is handed on
 _TILE_USERS = 256  # users who share each panel while it is in the cache
+_MANY_USERS = 1024  # for whom a copy of just the allowed items' vectors pays
 
 
 class Lists(NamedTuple):
@@ -48,12 +51,10 @@ class Lister:
     ) -> None:
         self.state, self.rules = state, rules
         self.time, self.falls_back = one_time(time, state.trained_until), falls_back(unknown)
-        self.excluded, self.candidates = rules.rows_in(state.item_table)
         self.recent = recent_rows(state, recent, self.falls_back)
-        if len(self.recent):
-            self.excluded = np.union1d(self.excluded, self.recent)
-        eligible = len(state.items if self.candidates is None else self.candidates)
-        self.n = max(1, min(list_length(n), eligible))
+        allowed = rules.allowed(state).without(self.recent)
+        self._arranger = Arranger(state, rules, allowed, list_length(n))
+        self.n = self._arranger.n
         if wants_gpu(device) and state.scorer.has_sparse_part:
             name = type(state.scorer.recipe).__name__
             raise SettingsError(f"The GPU does not rank for {name}. Leave device out, or {USE_CPU}")
@@ -86,42 +87,19 @@ class Lister:
         seen = np.zeros(1, np.int64), np.array([len(pairs)], np.int64), pairs.items
         return self.named(self.top(asked, seen))[0]
 
-    def near_item(self, item: object) -> Recommendations:
-        scorer, row = self.state.scorer, known_row(self.state.items, "item", item)
-        warm, filters = self.state.item_table.audience[:, 0] > 0, (self.excluded, self.candidates)
-        found = nearest(scorer.item_vectors, warm, scorer.recipe.factors, row, self.n, *filters)
-        return self._named(*found, "model")
-
     def top(self, asked: Asked, seen: Seen) -> Lists:
-        """Rank the items for each query. Those who are cold get the popular ones."""
-        if self.rules.only_seen:
-            return self._own_items(asked, seen)
-        scorer, by_share, count = self.state.scorer, asked.by_share, len(asked.sources)
-        starts, stops, items = seen = seen if self.rules.exclude_seen else nothing_seen(count)
-
-        def by_queries(queries: Queries, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-            rows, products = scorer.top(self._ranker, queries, self.n, seen, self.excluded)
-            return rows, scorer.clipped(queries.offsets[:, None] + products)
-
-        if not by_share.any():
-            return Lists(*by_queries(asked.queries, seen), asked.sources)
-        rows, scores = np.empty((count, self.n), np.int32), np.empty((count, self.n))
-        shares = np.full((np.count_nonzero(by_share), 1), self.state.user_share)
-        seen = starts[by_share], stops[by_share], items
-        rows[by_share], scores[by_share] = self._popular_ranker.top(
-            shares, self.n, seen, self.excluded
+        """Each query's list, by the rules. Those who are cold get the popular items."""
+        count = len(asked.sources)
+        if not (self.rules.exclude_seen or self.rules.only_seen):
+            seen = nothing_seen(count)
+        return Lists(
+            *self._arranger.lists(partial(self._ranking, asked, seen), count), asked.sources
         )
-        if (rest := ~by_share).any():
-            seen = starts[rest], stops[rest], items
-            rows[rest], scores[rest] = by_queries(asked.queries.take(rest), seen)
-        return Lists(rows, scores, asked.sources)
 
     def named(self, lists: Lists) -> list[Recommendations]:
         """The lists with ids and labels in the place of rows."""
-        return [
-            self._named(lists.rows[at], lists.scores[at], SOURCES[source])
-            for at, source in enumerate(lists.sources.tolist())
-        ]
+        sources = SOURCES[lists.sources].tolist()
+        return self.state.item_table.all_named(lists.rows, lists.scores, sources)
 
     def in_chunks(self, users: Any, threads: int | None = None) -> Iterator[tuple[Any, Lists]]:
         """(ids, their lists) for a few thousand users at a time. None means everyone."""
@@ -131,6 +109,8 @@ class Lister:
             for place in np.flatnonzero(~state.warm(rows)):
                 one = slice(place, place + 1)
                 refuse_cold(ask(state, ids[one], rows[one], self.occasion(1)), ids[one])
+        if len(ids) >= _MANY_USERS:
+            self._arranger.allowed = self._arranger.allowed.as_rows()
         self._ranker  # noqa: B018  # built once, before the threads need it
         with Workers(threads) as workers:
             for start, stop in spans(len(ids), max(1, _CHUNK_ENTRIES // self.n)):
@@ -147,33 +127,70 @@ class Lister:
             none = Lists(np.empty((0, 1), np.int32), np.empty((0, 1)), np.empty(0, np.int8))
             yield _as_columns(self.state, self.state.users.values[:0], none)
 
+    def _ranking(
+        self, asked: Asked, seen: Seen, lines: np.ndarray | slice, depth: int, allowed: Allowed
+    ) -> Ranked:
+        """The `arranging.Ranking` of these queries."""
+        if not isinstance(lines, slice):
+            asked, seen = asked.take(lines), (seen[0][lines], seen[1][lines], seen[2])
+        if self.rules.only_seen:
+            return self._own_items(asked, seen, depth, allowed)
+        scorer, by_share, count = self.state.scorer, asked.by_share, len(asked.sources)
+        is_usual, (starts, stops, items) = allowed is self._arranger.allowed, seen
+
+        def by_queries(queries: Queries, seen: Seen) -> Ranked:
+            ranker = self._ranker if is_usual else self._ranker_of(allowed)
+            rows, products = scorer.top(ranker, queries, depth, seen, allowed.excluded)
+            return rows, scorer.clipped(queries.offsets[:, None] + products)
+
+        if not by_share.any():
+            return by_queries(asked.queries, seen)
+        rows, scores = np.empty((count, depth), np.int32), np.empty((count, depth))
+        shares = np.full((np.count_nonzero(by_share), 1), self.state.user_share)
+        seen = starts[by_share], stops[by_share], items
+        ranker = self._popular_ranker if is_usual else self._popular_ranker_of(allowed)
+        rows[by_share], scores[by_share] = ranker.top(shares, depth, seen, allowed.excluded)
+        if (rest := ~by_share).any():
+            seen = starts[rest], stops[rest], items
+            rows[rest], scores[rest] = by_queries(asked.queries.take(rest), seen)
+        return rows, scores
+
     @cached_property
     def _ranker(self) -> Ranker:
-        table = self.state.scorer.item_vectors, self.state.scorer.columns, self.candidates
+        scorer, allowed = self.state.scorer, self._arranger.allowed
         if self._card is not None:
             from penchant.gpu.ranking import GpuRanker
 
-            return GpuRanker(self._card, *table)
-        return self.state.ranker if self.candidates is None else PanelRanker(*table)
+            return GpuRanker(
+                self._card, scorer.item_vectors, scorer.columns, allowed.as_rows().rows
+            )
+        return self._ranker_of(allowed)
 
     @cached_property
     def _popular_ranker(self) -> Ranker:
-        if self.candidates is None:
-            return self.state.popular_ranker
-        return PanelRanker(self.state.item_table.audience, 1, self.candidates)
+        return self._popular_ranker_of(self._arranger.allowed)
 
-    def _own_items(self, asked: Asked, seen: Seen) -> Lists:
-        """Each user's seen items that pass the other rules, best first."""
-        state, shape = self.state, (len(asked.sources), self.n)
+    def _ranker_of(self, allowed: Allowed) -> Ranker:
+        own = self.state.scorer
+        if allowed.rows is not None:
+            return PanelRanker(own.item_vectors, own.columns, allowed.rows, own.plain_columns)
+        return allowed.masking(self.state.ranker)
+
+    def _popular_ranker_of(self, allowed: Allowed) -> Ranker:
+        if allowed.rows is not None:
+            return PanelRanker(self.state.item_table.audience, 1, allowed.rows)
+        return allowed.masking(self.state.popular_ranker)
+
+    def _own_items(self, asked: Asked, seen: Seen, depth: int, allowed: Allowed) -> Ranked:
+        """Each user's seen items that are allowed, best first."""
+        state, shape = self.state, (len(asked.sources), depth)
         rows, scores = np.full(shape, -1, np.int32), np.zeros(shape)
         for line, own in enumerate(map(slice, *seen[:2])):
-            items = np.setdiff1d(seen[2][own], self.excluded, assume_unique=True)
-            if self.candidates is not None:
-                items = np.intersect1d(items, self.candidates, assume_unique=True)
+            items = seen[2][own][allowed.admits(seen[2][own])]
             found = pair_scores(state, asked.take(np.full(len(items), line)), items)
-            best = np.argsort(-found, kind="stable")[: self.n]
+            best = np.argsort(-found, kind="stable")[:depth]
             rows[line, : len(best)], scores[line, : len(best)] = items[best], found[best]
-        return Lists(rows, state.scorer.clipped(scores), asked.sources)
+        return rows, state.scorer.clipped(scores)
 
     def occasion(self, count: int) -> Occasion:
         times = None if self.time is None else np.full(count, self.time)
@@ -186,12 +203,6 @@ class Lister:
         tiles = [slice(*span) for span in spans(len(ids), size)]
         parts = workers.map(lambda tile: self.for_users(ids[tile], rows[tile]), tiles)
         return Lists(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _named(self, rows: np.ndarray, scores: np.ndarray, source: str) -> Recommendations:
-        length = np.count_nonzero(rows >= 0)
-        items = self.state.items.take(rows[:length]).tolist()
-        labels = self.state.item_table.labels_of(items)
-        return Recommendations(items, scores[:length].tolist(), labels, source)
 
 
 def _resolve_users(state: ModelState, users: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -219,17 +230,5 @@ def _spelled_like(kinds: set[type], user: object) -> Key:
 
 
 def _as_columns(state: ModelState, ids: np.ndarray, lists: Lists) -> dict[str, np.ndarray]:
-    filled = lists.rows >= 0
-    lengths, rows = filled.sum(axis=1), lists.rows[filled]
-    columns = {
-        "user": np.repeat(ids, lengths),
-        "rank": np.broadcast_to(np.arange(1, filled.shape[1] + 1), filled.shape)[filled],
-        "item": state.items.take(rows),
-        "score": lists.scores[filled],
-        "source": np.repeat(SOURCES[lists.sources], lengths),
-    }
-    if state.item_table.labels:
-        distinct, places = np.unique(rows, return_inverse=True)
-        labels = state.item_table.labels_of(state.items.take(distinct))
-        columns["label"] = np.array(labels, object)[places]
-    return columns
+    sources = SOURCES[lists.sources]
+    return state.item_table.list_columns("user", ids, lists.rows, lists.scores, sources)

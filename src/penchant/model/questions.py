@@ -84,8 +84,8 @@ def asker_of(state: ModelState, user: object, row: int, occasion: Occasion) -> A
 
 def _folded_in(state: ModelState, asker: Asker, occasion: Occasion) -> Asked | None:
     pairs, scorer = asker.pairs, state.scorer
-    # An item that nobody else likes has zero factors, and so says nothing.
-    liked = state.item_table.audience[pairs.items[pairs.values > 0]]
+    # An item with no fans and no attributes has zero factors, and so says nothing.
+    liked = state.warm_items(pairs.items[pairs.values > 0])
     usable = traits_of(scorer.recipe).predicts_ratings or liked.any()
     if not usable or not (queries := scorer.fold_in(asker, occasion)):
         return None

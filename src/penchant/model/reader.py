@@ -1,7 +1,8 @@
 """The read calls, which frozen and online models share."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,17 @@ from penchant.model.arguments import (
     same_length,
     switch,
 )
+from penchant.model.audience import audience_of
 from penchant.model.explaining import explanation
+from penchant.model.intervals import intervals
 from penchant.model.listing import Lister
 from penchant.model.questions import predictions
 from penchant.model.ranking import nearest
 from penchant.model.recipe import Recipe
-from penchant.model.results import Explanation, Recommendations
+from penchant.model.results import Explanation, Recommendations, user_list
 from penchant.model.rules import Rules
 from penchant.model.scorer import Occasion
+from penchant.model.similar import Neighbours
 from penchant.model.state import ModelState
 from penchant.model.storage import save_state
 from penchant.model.trending import trending_items
@@ -45,6 +49,11 @@ class Reader:
         exclude_seen: bool = True,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
+        where: Mapping[str, Any] | None = None,
+        min_users: int | None = None,
+        boost: Sequence | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Iterable | None = None,
         time: Any = None,
         unknown: str = "fallback",
     ) -> Recommendations:
@@ -55,8 +64,28 @@ class Reader:
         items, to buy again. A user the model knows nothing about gets the popular items, or from a
         `Blend` the trending ones; `unknown="error"` raises `UnknownIdError` instead. `time` matters
         to temporal models, and to a `Blend`, which tells by it whether a visit is still going on.
+
+        Every call that lists items takes the same rules, and applies them in this order:
+
+        - `where={"in_stock": True, "brand": ["a", "b"], "price": {"$lt": 20}}` keeps the items
+          whose attributes meet every condition. The operators are `$eq $ne $in $nin $lt $lte $gt
+          $gte $and $or`, and an empty cell passes only `$ne` and `$nin`.
+        - `min_users=20` keeps the items that at least this many users have acted on.
+        - `boost=[({"brand": "own"}, 3)]` divides a matching item's rank by the factor.
+        - `max_per={"brand": 2}` passes over an item once its value fills this many places.
+        - `pin=["TEA-01"]` puts these first, unless they are hidden, seen or filtered out.
         """
-        rules = Rules(exclude_seen, exclude, candidates, only_seen)
+        rules = Rules(
+            exclude_seen,
+            only_seen=only_seen,
+            exclude=exclude,
+            candidates=candidates,
+            where=where,
+            min_users=min_users,
+            boost=boost,
+            max_per=max_per,
+            pin=pin,
+        )
         return Lister(self._state, n, rules, recent=recent, time=time, unknown=unknown).for_user(
             user
         )
@@ -71,6 +100,11 @@ class Reader:
         exclude_seen: bool = True,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
+        where: Mapping[str, Any] | None = None,
+        min_users: int | None = None,
+        boost: Sequence | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Iterable | None = None,
         time: Any = None,
         unknown: str = "fallback",
         device: str = "cpu",
@@ -79,7 +113,17 @@ class Reader:
 
         Returns the columns user, rank, item, score and source, and label if the model has labels.
         """
-        rules = Rules(exclude_seen, exclude, candidates, only_seen)
+        rules = Rules(
+            exclude_seen,
+            only_seen=only_seen,
+            exclude=exclude,
+            candidates=candidates,
+            where=where,
+            min_users=min_users,
+            boost=boost,
+            max_per=max_per,
+            pin=pin,
+        )
         lister = Lister(
             self._state, n, rules, recent=recent, time=time, unknown=unknown, device=device
         )
@@ -96,6 +140,11 @@ class Reader:
         exclude_seen: bool = True,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
+        where: Mapping[str, Any] | None = None,
+        min_users: int | None = None,
+        boost: Sequence | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Iterable | None = None,
         time: Any = None,
         unknown: str = "fallback",
     ) -> Recommendations:
@@ -103,10 +152,19 @@ class Reader:
 
         Give `items` oldest first, and in `values` a count or rating for each. Unknown items are
         left out, and with nothing left the list is the fallback; `unknown="error"` raises for both.
-        `attributes` are for `ExplicitSGD(attributes=True)`: an unknown name is refused, and a
+        `attributes` are for a model that learned from them: an unknown name is refused, and a
         value that no user had is left out.
         """
-        rules = Rules(exclude_seen, exclude, candidates)
+        rules = Rules(
+            exclude_seen,
+            exclude=exclude,
+            candidates=candidates,
+            where=where,
+            min_users=min_users,
+            boost=boost,
+            max_per=max_per,
+            pin=pin,
+        )
         lister = Lister(self._state, n, rules, time=time, unknown=unknown)
         return lister.for_visitor(items, values, attributes)
 
@@ -126,16 +184,26 @@ class Reader:
         gives an unknown user the item's share of users, and an unknown item 0. A score is that
         of the list with the same `recent`, `exclude_seen` and time.
         """
-        user_list, item_list = paired_ids(users, "users"), paired_ids(items, "items")
-        same_length(user_list, "users", item_list, "items")
-        if times is not None:
-            times = to_microseconds(times, "times", is_dated(self._state.trained_until))
-            same_length(user_list, "users", times, "times")
-        state, lenient = self._state, falls_back(unknown)
-        occasion = Occasion(
-            times, switch(exclude_seen, "exclude_seen"), recent_rows(state, recent, lenient)
-        )
-        return predictions(state, user_list, item_list, occasion, lenient)
+        asked = self._pairs(users, items, times, recent, exclude_seen, unknown)
+        return predictions(self._state, *asked)
+
+    def predict_interval(
+        self,
+        users: Iterable,
+        items: Iterable,
+        *,
+        coverage: float = 0.9,
+        times: Any = None,
+        recent: Iterable | None = None,
+        unknown: str = "fallback",
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`(low, high)` around each `predict`, meant to hold this share of the ratings given.
+
+        It needs a `BayesianMF`. An interval is wider where the user or item has few ratings, and
+        is clipped to the range seen in training.
+        """
+        asked = self._pairs(users, items, times, recent, True, unknown)
+        return intervals(self._state, coverage, *asked)
 
     def similar_items(
         self,
@@ -144,12 +212,27 @@ class Reader:
         *,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
+        where: Mapping[str, Any] | None = None,
+        min_users: int | None = None,
+        boost: Sequence | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Iterable | None = None,
     ) -> Recommendations:
         """The items whose factors have the largest cosine to this one's.
 
-        An item that no user likes or has rated has no neighbours, and is nobody's neighbour.
+        An item that no user likes or has rated has no neighbours, and is nobody's neighbour,
+        unless the catalogue describes it.
         """
-        return Lister(self._state, n, Rules(exclude=exclude, candidates=candidates)).near_item(item)
+        rules = Rules(
+            exclude=exclude,
+            candidates=candidates,
+            where=where,
+            min_users=min_users,
+            boost=boost,
+            max_per=max_per,
+            pin=pin,
+        )
+        return Neighbours(self._state, n, rules).of(item)
 
     def trending(
         self,
@@ -158,13 +241,36 @@ class Reader:
         days: float = 7,
         exclude: Iterable | None = None,
         candidates: Iterable | None = None,
+        where: Mapping[str, Any] | None = None,
+        min_users: int | None = None,
+        boost: Sequence | None = None,
+        max_per: Mapping[str, int] | None = None,
+        pin: Iterable | None = None,
     ) -> Recommendations:
         """The items that the most users liked or rated in the `days` up to the newest event.
 
         The score is that number of users, and a tie goes to the item with more users overall. A
         few events dated long after the rest count as recent, and do not move the window.
         """
-        return trending_items(self._state, n, days, Rules(exclude=exclude, candidates=candidates))
+        rules = Rules(
+            exclude=exclude,
+            candidates=candidates,
+            where=where,
+            min_users=min_users,
+            boost=boost,
+            max_per=max_per,
+            pin=pin,
+        )
+        return trending_items(self._state, n, days, rules)
+
+    def audience(self, item: Any, n: int = 10, *, exclude_seen: bool = True) -> Recommendations:
+        """The users who are likeliest to want the item, under `ids`.
+
+        A score is that of `predict`, to which a `Blend` adds how active the user has been lately.
+        Those who have seen the item are left out, unless `exclude_seen` is False. An item with no
+        neighbours has no audience. Every user is scored, on all cores.
+        """
+        return audience_of(self._reading, item, n, exclude_seen)
 
     def similar_users(self, user: Any, n: int = 10) -> Recommendations:
         """The users whose factors have the largest cosine to this one's, under `ids`."""
@@ -172,8 +278,7 @@ class Reader:
         row = known_row(state.users, "user", user)
         vectors, warm = state.scorer.user_vectors, state.scorer.warm_users
         rows, scores = nearest(vectors, warm, self.recipe.factors, row, list_length(n))
-        users = state.users.take(rows).tolist()
-        return Recommendations(users, scores.tolist(), [None] * len(users), "model")
+        return user_list(state.users.take(rows).tolist(), scores.tolist())
 
     def explain(
         self,
@@ -203,6 +308,11 @@ class Reader:
         if state.item_table.labels:
             columns["label"] = np.array(state.item_table.labels_of(columns["item"]), object)
         return columns
+
+    def item_attributes(self, item: Any) -> dict[str, Any]:
+        """The item's value for each attribute in the catalogue, with None for an empty cell."""
+        table = self._state.item_table
+        return table.catalogue.attributes(known_row(table.ids, "item", item))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that `pc.load` reads. An existing file is replaced only on success."""
@@ -252,6 +362,23 @@ class Reader:
     def __repr__(self) -> str:
         sizes = f"{len(self._state.users):,} users, {len(self._state.items):,} items"
         return f"<{type(self).__name__}: {type(self.recipe).__name__}, {sizes}>"
+
+    def _reading(self) -> AbstractContextManager[ModelState]:
+        """The state, which does not change meanwhile."""
+        return nullcontext(self._state)
+
+    def _pairs(
+        self, users: Any, items: Any, times: Any, recent: Any, exclude_seen: Any, unknown: Any
+    ) -> tuple[Any, Any, Occasion, bool]:
+        """The checked ids and occasion of a call about pairs, and whether it falls back."""
+        user_ids, item_ids = paired_ids(users, "users"), paired_ids(items, "items")
+        same_length(user_ids, "users", item_ids, "items")
+        if times is not None:
+            times = to_microseconds(times, "times", is_dated(self._state.trained_until))
+            same_length(user_ids, "users", times, "times")
+        lenient, exclude_seen = falls_back(unknown), switch(exclude_seen, "exclude_seen")
+        occasion = Occasion(times, exclude_seen, recent_rows(self._state, recent, lenient))
+        return user_ids, item_ids, occasion, lenient
 
     def _factors(self, vectors: np.ndarray) -> np.ndarray:
         factors, scale = vectors[:, : self.recipe.factors], self._state.scorer.calibration.scale

@@ -8,7 +8,7 @@ from penchant.errors import SettingsError
 from penchant.model.family import Family
 from penchant.model.recipe import Recipe, specs_of, traits_of
 
-_BUILT_IN = ("least_squares", "sgd", "blend")  # folders of `penchant.families`
+_BUILT_IN = ("least_squares", "sgd", "blend", "bayes")  # folders of `penchant.families`
 
 KINDS: dict[str, type[Recipe]] = {}  # by the name that a model file holds
 PRESETS: dict[str, Recipe] = {}  # by the name that `--model` takes
@@ -29,6 +29,17 @@ DEFAULT_RECIPE = PRESETS["eals"]
 
 def family_of(recipe: Recipe) -> Family:
     return _FAMILIES[type(recipe)]
+
+
+def summary_of(recipe: Recipe) -> str:
+    """The plain words of the preset that has the most settings in common with this recipe."""
+    family, settings = family_of(recipe), asdict(recipe).items()
+    shared = {
+        name: sum(setting in settings for setting in asdict(preset).items())
+        for name, preset in family.presets.items()
+        if type(preset) is type(recipe)
+    }
+    return family.summaries.get(max(shared, key=shared.__getitem__), type(recipe).__name__)
 
 
 def require_backend(recipe: Recipe, backend: str) -> None:

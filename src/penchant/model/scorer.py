@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from penchant.data.pairs import NO_PAIRS, Pairs, offsets_of
-from penchant.kernels.ranking import pair_products
+from penchant.kernels.products import pair_products
 from penchant.model.archive import Members
+from penchant.model.content import Content
 from penchant.model.ranking import NO_ROWS, Ranker, Seen
 from penchant.model.recipe import Recipe, predicts_ratings
 from penchant.model.weighting import Calibration
@@ -69,6 +70,8 @@ class Breakdown(NamedTuple):
     amounts: np.ndarray
     terms: dict[str, float]
     groups: dict[str, float] | None = None  # the same score, by group of signals
+    # What each of the item's `Content` terms adds. None where that is `Content.amounts`.
+    by_term: np.ndarray | None = None
 
 
 class Scorer(ABC):
@@ -83,8 +86,10 @@ class Scorer(ABC):
     item_vectors: np.ndarray
     warm_users: np.ndarray  # bool: whether anything was learned about the user
     columns: int  # the leading columns of `item_vectors` that a query meets
+    plain_columns = 0  # the last of those, which its own `top` wants as they are and not as codes
     findings: Sequence[str] = ()  # what the fit found, in sentences for the user
     cold_source: str | None = None  # names the list of row -1, if that is better than popularity
+    content: Content | None = None  # with a catalogue that describes the items
     has_sparse_part = False  # so its queries are costly, and the GPU cannot rank them
 
     @abstractmethod
@@ -115,6 +120,14 @@ class Scorer(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """`Ranker.top`, of a ranker that holds `item_vectors`."""
         return ranker.top(queries.vectors, n, seen, excluded)
+
+    def variances(self, users: np.ndarray, items: np.ndarray, occasion: Occasion) -> np.ndarray:
+        """How far each pair's rating may be from its score, if the recipe `gives_intervals`."""
+        raise NotImplementedError
+
+    def activity(self, rows: np.ndarray) -> np.ndarray:
+        """What an audience adds to these users' scores, if those say nothing of how busy one is."""
+        return np.zeros(len(rows))
 
     def events_of(self, row: int) -> Pairs | None:
         """The user's events, oldest first and not merged, if the family keeps them."""

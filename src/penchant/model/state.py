@@ -7,12 +7,17 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key
 from penchant.data.meanings import Meanings
-from penchant.data.pairs import History
+from penchant.data.missing_weights import MissingWeights
+from penchant.data.pairs import History, key_counts
+from penchant.model.allowed import Allowed
+from penchant.model.conditions import Condition
 from penchant.model.items import ItemTable
-from penchant.model.ranking import PanelRanker, Ranker
+from penchant.model.matching import Matcher
+from penchant.model.ranking import PanelRanker
 from penchant.model.recent_likes import RecentLikes
 from penchant.model.recipe import predicts_ratings
 from penchant.model.scorer import Attributes, Scorer
+from penchant.model.weighting import observed
 
 
 @dataclass(eq=False)
@@ -28,17 +33,20 @@ class ModelState:
     # Flat arrays that online learning needs to carry on from here. The file keeps them as they are.
     carried: dict[str, np.ndarray] = field(default_factory=dict)
     recent_likes: RecentLikes | None = None  # made by the first `trending`, and kept up to date
+    missing_weights: MissingWeights | None = None  # as given, for rows to come and for refits
+    matcher: Matcher | None = None  # made by the first rule that has a condition
 
     @property
     def items(self) -> IdIndex:
         return self.item_table.ids
 
     @cached_property
-    def ranker(self) -> Ranker:
-        return PanelRanker(self.scorer.item_vectors, self.scorer.columns)
+    def ranker(self) -> PanelRanker:
+        scorer = self.scorer
+        return PanelRanker(scorer.item_vectors, scorer.columns, plain=scorer.plain_columns)
 
     @cached_property
-    def popular_ranker(self) -> Ranker:
+    def popular_ranker(self) -> PanelRanker:
         return PanelRanker(self.item_table.audience, 1)
 
     def warm(self, rows: np.ndarray) -> np.ndarray:
@@ -46,6 +54,23 @@ class ModelState:
         known = rows >= 0
         known[known] = self.scorer.warm_users[rows[known]]
         return known
+
+    def warm_items(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Whether each item's vector means something: a user endorses it, or it is described."""
+        warm, content = self.item_table.audience[rows, 0] > 0, self.scorer.content
+        return warm | content.described(rows) if content else warm
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        """For each item, the users whose pair with it is observed."""
+        pairs = self.history.pairs
+        return key_counts(pairs.items[observed(pairs, self.scorer.recipe)], len(self.items))
+
+    def matching(self, condition: Condition) -> Allowed:
+        """The items whose attributes meet a condition."""
+        if self.matcher is None or self.matcher.items != len(self.items):
+            self.matcher = Matcher(len(self.items))
+        return self.matcher.matching(condition, self.item_table.catalogue)
 
     @cached_property
     def new_event_weight(self) -> float:

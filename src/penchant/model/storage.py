@@ -9,11 +9,13 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key
 from penchant.data.meanings import Meanings, checked_meanings
+from penchant.data.missing_weights import MissingWeights
 from penchant.data.pairs import History, Pairs
-from penchant.limits import MAX_VALUE, MAX_WEIGHT
+from penchant.limits import MAX_MISSING_COLUMNS, MAX_VALUE, MAX_WEIGHT
 from penchant.model.archive import Members, Place, open_archive, require, write_archive
 from penchant.model.items import ItemTable
 from penchant.model.packing import pack_ids, pack_texts, unpack_ids, unpack_keys, unpack_texts
+from penchant.model.recipe import Recipe, traits_of
 from penchant.model.registry import family_of, recipe_from_json, recipe_to_json
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
@@ -22,6 +24,7 @@ from penchant.version import __version__
 
 _CARRIED = "carried."
 _FORMAT_1_KINDS = ("EALS", "ImplicitALS", "ExplicitALS", "ExplicitSGD")
+_MISSING_TABLES = ("missing_weights.users", "missing_weights.items")
 _FLOATS = (np.float32, np.float64)
 _TIME_RANGE = 2**62  # the difference of two times fits in 64 bits
 _LARGEST_SUM = MAX_VALUE * 2**40
@@ -38,6 +41,7 @@ def save_state(state: ModelState, place: Place) -> None:
         "event_values": state.meanings.event_values,
         **state.meanings.rules(),
         **({"findings": state.scorer.findings} if state.scorer.findings else {}),
+        **({"catalogue": kinds} if (kinds := state.item_table.catalogue.kinds()) else {}),
     }
     arrays = {
         **pack_ids("users", state.users.values),
@@ -48,15 +52,20 @@ def save_state(state: ModelState, place: Place) -> None:
         **pack_texts("attributes", (json.dumps(dict(each)) for each in state.attributes.values())),
         **{_CARRIED + name: array for name, array in state.carried.items()},
     }
+    if given := state.missing_weights:
+        header["missing_weights"] = given.columns
+        arrays |= _pack_missing_weights(given)
     write_archive(place, _oldest_format(state), header, arrays)
 
 
 def _oldest_format(state: ModelState) -> int:
     """The first format that holds the model whole, so that older releases open what they can."""
     fits_first = (
-        type(state.scorer.recipe).__name__ in _FORMAT_1_KINDS and not state.meanings.rules()
+        type(state.scorer.recipe).__name__ in _FORMAT_1_KINDS
+        and not state.meanings.rules()
+        and not state.item_table.catalogue
     )
-    return 1 if fits_first else 2
+    return 1 if fits_first and not state.missing_weights else 2
 
 
 def load_state(place: Place) -> ModelState:
@@ -82,6 +91,7 @@ def load_state(place: Place) -> ModelState:
                 for name in members.names
                 if name.startswith(_CARRIED)
             },
+            missing_weights=_unpack_missing_weights(members, recipe),
         )
 
 
@@ -134,6 +144,27 @@ def _unpack_meanings(header: dict[str, Any]) -> Meanings:
     event_values = {name: float(value) for name, value in header["event_values"].items()}
     require(all(map(math.isfinite, event_values.values())), "an event value is not finite")
     return checked_meanings(event_values, header.get("seen_events"), header.get("like_above"))
+
+
+def _pack_missing_weights(given: MissingWeights) -> dict[str, np.ndarray]:
+    arrays: dict[str, np.ndarray] = {}
+    for name, table in zip(_MISSING_TABLES, (given.users, given.items), strict=True):
+        arrays |= pack_ids(f"{name}.ids", table)
+        arrays[name] = np.array(list(table.values()), np.float64).reshape(-1, len(given.columns))
+    return arrays
+
+
+def _unpack_missing_weights(members: Members, recipe: Recipe) -> MissingWeights | None:
+    if not (columns := tuple(map(str, members.header.get("missing_weights", ())))):
+        return None
+    usable = traits_of(recipe).uses_missing_weights and len(columns) <= MAX_MISSING_COLUMNS
+    require(usable, "its missing weights do not suit it")
+    tables = []
+    for name in _MISSING_TABLES:
+        keys = unpack_keys(members, f"{name}.ids")
+        rows = members.array(name, np.float64, (len(keys), len(columns)), low=0, high=MAX_VALUE)
+        tables.append(dict(zip(keys, rows, strict=True)))
+    return MissingWeights(columns, *tables)
 
 
 def _unpack_attributes(members: Members) -> dict[Key, Attributes]:

@@ -5,7 +5,9 @@ from typing import cast
 import numpy as np
 
 from penchant.errors import DataError
+from penchant.model.allowed import Allowed
 from penchant.model.arguments import list_length
+from penchant.model.arranging import Arranger, Ranked
 from penchant.model.recent_likes import RecentLikes
 from penchant.model.recipe import Spec
 from penchant.model.results import Recommendations
@@ -19,16 +21,23 @@ DAYS = Spec(float, "How many days a trend looks back.", 1e-6, 10**6)
 
 def trending_items(state: ModelState, n: int, days: float, rules: Rules) -> Recommendations:
     """Scored by their number of recent users. A tie goes to the larger audience, then the row."""
-    n, table = list_length(n), state.item_table
+    table = state.item_table
+    arranger = Arranger(state, rules, rules.allowed(state), list_length(n))
     counts = _recent_users(state, cast(float, DAYS.checked("days", days)))
-    excluded, candidates = rules.rows_in(table)
-    rows = np.arange(len(counts), dtype=np.int32) if candidates is None else candidates
-    rows = rows[~np.isin(rows, excluded)]
-    merits = counts[rows] << 32 | table.audience[rows, 0].astype(np.int64)
-    best = np.flatnonzero(merits >= (np.partition(merits, -n)[-n] if n < len(rows) else 0))
-    rows = rows[best[np.argsort(-merits[best], kind="stable")[:n]]]
-    items, scores = state.items.take(rows).tolist(), counts[rows].astype(float).tolist()
-    return Recommendations(items, scores, table.labels_of(items), "trending")
+
+    def ranking(_: object, depth: int, allowed: Allowed) -> Ranked:
+        rows = allowed.as_rows().rows
+        rows = np.arange(len(counts), dtype=np.int32) if rows is None else rows
+        rows = rows[~np.isin(rows, allowed.excluded)]
+        merits = counts[rows] << 32 | table.audience[rows, 0].astype(np.int64)
+        least = np.partition(merits, -depth)[-depth] if depth < len(rows) else 0
+        best = np.flatnonzero(merits >= least)
+        rows = rows[best[np.argsort(-merits[best], kind="stable")[:depth]]]
+        rows = np.append(rows, np.full(depth - len(rows), -1))
+        return rows[None], counts[rows][None].astype(float)
+
+    rows, scores = arranger.lists(ranking, 1)
+    return table.named(rows[0], scores[0], "trending")
 
 
 def window_start(likes: RecentLikes, newest: int, days: float) -> int:

@@ -77,7 +77,7 @@ def visitor_attributes(state: ModelState, attributes: object) -> Attributes:
     if checked and not traits_of(state.scorer.recipe).uses_attributes:
         raise DataError(
             "This model does not use attributes. Leave them out, or fit "
-            "ExplicitSGD(attributes=True) on data with user attributes."
+            "BayesianMF or ExplicitSGD(attributes=True) on data with user attributes."
         )
     described = state.attributes.values()
     for name in checked:

@@ -18,10 +18,12 @@ def train_watched(
     threads: int | None,
     *,
     on_epoch: Callable[[int], object] = lambda epoch: None,
+    finishing: bool = True,
 ) -> None:
     """After each epoch in `stops`, call `look(epoch, model)`, and go on only if it says so.
 
-    The model shares the trainer's arrays, and is of no use once `look` has returned.
+    The model shares the trainer's arrays, and is of no use once `look` has returned. With
+    `finishing`, each stop is finished as a last epoch is, which changes the epochs after it.
     """
 
     def go_on(losses: list[float]) -> bool:
@@ -35,4 +37,5 @@ def train_watched(
 
     with Workers(threads) as workers, single_threaded_blas():
         trainer = make_trainer(data, recipe, None, workers, "cpu")
-        run_epochs(trainer, recipe.epochs, progress=False, stops=stops, go_on=go_on)
+        finished = stops if finishing else ()
+        run_epochs(trainer, recipe.epochs, progress=False, stops=finished, go_on=go_on)

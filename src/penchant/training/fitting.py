@@ -3,8 +3,10 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 from penchant.data.interactions import Interactions, log_of
+from penchant.data.item_changes import ItemChange, described_by
 from penchant.data.log import EventLog
 from penchant.errors import DataError
 from penchant.kernels.arrays import padded
@@ -19,7 +21,7 @@ from penchant.model.state import ModelState
 from penchant.model.weighting import endorsed
 from penchant.parallel import Workers, single_threaded_blas
 from penchant.training.epochs import Epoch, check_callback, run_epochs
-from penchant.training.trainer import check_device, make_trainer
+from penchant.training.trainer import check_device, check_missing_weights, make_trainer
 from penchant.training.training_set import NOTHING_TO_LEARN, TrainingSet, training_set
 from penchant.training.validation import Validation, usual_metric
 
@@ -40,17 +42,22 @@ def fit(
     """Train a model. The same data and seed give the same model.
 
     `threads` defaults to the cores that the process may use. `start_from` begins from a model's
-    rows, matched by id, and keeps its hidden items. `validation` stops training once the score on
-    those events stops improving, and keeps the best epoch. `on_epoch` gets a record with `epoch`,
-    `loss` and `seconds`. Progress shows on a terminal or in a notebook, or as `progress` says.
+    rows, matched by id, and keeps its hidden items and the attributes set online, or its whole
+    catalogue if `data` has none. `validation` stops training once the score on those events stops
+    improving, and keeps the best epoch.
+    `on_epoch` gets a record with `epoch`, `loss` and `seconds`. Progress shows on a terminal or in
+    a notebook, or as `progress` says.
     """
     log, recipe = log_of(data), checked_recipe(recipe)
+    check_missing_weights(log, recipe, device)
     check_device(device, recipe)
     check_callback(on_epoch)
     start = None if start_from is None else state_of(start_from, "start_from")
     judge = None
     if validation is not None:
         judge = Validation(validation, usual_metric(recipe), Criteria(), threads)
+    if start is not None:
+        log = _with_kept_catalogue(log, start)
     check_memory(log, recipe, copies=1 if judge is None else 4)
     with Workers(threads) as workers:
         prepared = training_set(log, recipe, workers)
@@ -76,6 +83,17 @@ def fit(
     for caution in filter(None, cautions):
         warnings.warn(caution, stacklevel=2)
     return model
+
+
+def _with_kept_catalogue(log: EventLog, start: ModelState) -> EventLog:
+    """As in a roll-out: the values set online, or all if the data has no catalogue."""
+    if log.catalogue is None:
+        table = start.item_table
+        return replace(log, catalogue=table.described() if table.catalogue else None)
+    kept = ItemChange.made_online(start.item_table.described())
+    if not kept.attributes:
+        return log
+    return replace(log, catalogue=described_by([ItemChange.of(log.catalogue), kept], strict=False))
 
 
 def train(
@@ -120,13 +138,14 @@ def check_learnable(data: TrainingSet, recipe: Recipe) -> None:
 
 
 def check_memory(log: EventLog, recipe: Recipe, copies: int) -> None:
-    tables = copies * 4 * padded(recipe.factors + 2) * (len(log.users) + len(log.items))
+    items = max(len(log.items), len(log.catalogue.ids) if log.catalogue else 0)
+    tables = copies * 4 * padded(recipe.factors + 2) * (len(log.users) + items)
     pairs = len(log) * (20 if log.times is None else 28)
     if traits_of(recipe).follows_visits:  # it keeps its events, and fits its parts twice
         tables, pairs = 3 * tables, 5 * pairs
     require_memory(
         tables + pairs,
-        f"Fitting {len(log):,} events of {len(log.users):,} users and {len(log.items):,} items "
+        f"Fitting {len(log):,} events of {len(log.users):,} users and {items:,} items "
         f"at {recipe.factors} factors",
         "Use fewer factors or fewer events, a larger machine, or penchant.spark.",
     )

@@ -2,7 +2,9 @@
 
 from typing import Protocol
 
-from penchant.errors import SettingsError
+from penchant.data.ids import key_of
+from penchant.data.log import EventLog
+from penchant.errors import DataError, SettingsError
 from penchant.gpu import find_card, wants_gpu
 from penchant.model.recipe import Recipe, traits_of
 from penchant.model.registry import family_of, require_backend
@@ -43,3 +45,31 @@ def check_start(start: ModelState | None, recipe: Recipe, needed: str) -> None:
             f"A warm start needs {needed} model with the same factors and biases; "
             "match them, or fit without start_from."
         )
+
+
+def check_missing_weights(log: EventLog, recipe: Recipe, device: str = "cpu") -> None:
+    """Refuse missing weights of low rank that the fit would have to ignore."""
+    if (given := log.missing_weights) is None:
+        return
+    if not traits_of(recipe).uses_missing_weights:
+        raise SettingsError(
+            f"{type(recipe).__name__} cannot use missing weights of low rank. "
+            "Fit EALS, or leave out with_missing_weights."
+        )
+    if wants_gpu(device):
+        raise SettingsError(
+            "The GPU cannot train with missing weights of low rank (with_missing_weights). "
+            "Train on the CPU, or leave them out."
+        )
+    if log.exposure:
+        raise DataError(
+            "The data has both exposures and missing weights, and each says what a missing pair "
+            "weighs. Multiply the items' missing weights by their exposures, and give only those."
+        )
+    for side, table, ids in (("user", given.users, log.users), ("item", given.items, log.items)):
+        if len(ids) and not any(key_of(each) in table for each in ids.values.tolist()):
+            raise DataError(
+                f"The {side}s' missing weights mention none of the data's {side}s, not even "
+                f"{ids.values[:1].tolist()[0]!r:.80}. The users' table comes first and the items' "
+                "second, and each has its ids in its first column."
+            )

@@ -4,9 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from penchant.data.catalogue import Catalogue
+from penchant.data.catalogue_reading import labels_in
 from penchant.data.ids import IdIndex, Key, index_ids, key_of
 from penchant.data.log import AttributeTable, EventLog
 from penchant.data.meanings import Meanings
+from penchant.data.missing_weights import MissingWeights
 from penchant.data.pairs import History, Pairs, key_counts, merge_pairs
 from penchant.errors import DataError
 from penchant.model.items import ItemTable
@@ -32,6 +35,7 @@ class TrainingSet:
     meanings: Meanings
     browsing: EventLog | None = None  # a separate log of what users touched
     log: EventLog | None = None  # the events themselves, for a recipe that follows visits
+    missing_weights: MissingWeights | None = None
 
     @property
     def items(self) -> IdIndex:
@@ -45,7 +49,14 @@ class TrainingSet:
 
     def state(self, scorer: Scorer, losses: list[float]) -> ModelState:
         facts = tuple(losses), self.newest, self.attributes, self.meanings
-        return ModelState(self.users, self.item_table, self.history, scorer, *facts)
+        return ModelState(
+            self.users,
+            self.item_table,
+            self.history,
+            scorer,
+            *facts,
+            missing_weights=self.missing_weights,
+        )
 
 
 def check_columns(recipe: Recipe, *, values: bool, times: bool) -> None:
@@ -83,16 +94,20 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
         )
     check_columns(recipe, values=log.values is not None, times=log.times is not None)
     attributes = {}
-    if traits_of(recipe).uses_attributes:
-        if log.attributes is None:
-            raise DataError(
-                "attributes=True needs a table of user attributes. Add one with "
-                "with_user_attributes (--attributes), or leave the option out."
-            )
+    if traits_of(recipe).needs_attributes and log.attributes is None:
+        raise DataError(
+            "attributes=True needs a table of user attributes. Add one with "
+            "with_user_attributes (--attributes), or leave the option out."
+        )
+    if traits_of(recipe).uses_attributes and log.attributes is not None:
         attributes = _attributes_by_user(log.attributes)
         _check_described(log.users, attributes)
     if traits_of(recipe).uses_browsing:
         log = _with_logged_users(log)
+    catalogue = Catalogue()
+    if log.catalogue is not None:
+        ids, catalogue = log.catalogue.for_items(log.items)
+        log = replace(log, items=ids)
     history = merge_pairs(
         log,
         adds=not predicts_ratings(recipe),
@@ -110,11 +125,22 @@ def training_set(log: EventLog, recipe: Recipe, workers: Workers) -> TrainingSet
     items = ItemTable(
         log.items,
         audience_of(history.pairs, recipe, len(log.items)),
-        labels=dict(log.labels or {}),
+        labels={**labels_in(catalogue, log.items), **(log.labels or {})},
         exposure=dict(log.exposure or {}),
+        catalogue=catalogue,
     )
     logs = log.browsing, log if traits_of(recipe).follows_visits else None
-    return TrainingSet(log.users, items, history, newest, attributes, log.meanings, *logs)
+    missing_weights = log.missing_weights if traits_of(recipe).uses_missing_weights else None
+    return TrainingSet(
+        log.users,
+        items,
+        history,
+        newest,
+        attributes,
+        log.meanings,
+        *logs,
+        missing_weights=missing_weights,
+    )
 
 
 def audience_of(pairs: Pairs, recipe: Recipe, items: int) -> np.ndarray:
