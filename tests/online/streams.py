@@ -7,7 +7,7 @@ import numpy as np
 import penchant as pc
 from tests.contract.subjects import ITEMS, RECIPES, START, USERS, shop
 
-FAMILIES = ["eals", "als", "sgd-everything", "blend"]
+FAMILIES = ["eals", "als", "sgd-everything", "blend", "bayes"]
 
 
 @cache

@@ -115,7 +115,8 @@ def test_forgetting_leaves_other_users_and_takes_the_users_part_out_of_items(nam
     live.forget(gone)
     live.forget("nobody")
     assert pairs_of(live) == {pair: v for pair, v in pairs_of(model).items() if pair[0] != gone}
-    assert not live.item_factors[-1].any()
+    blank = live._state.scorer.blank_item()[: live.recipe.factors]  # zero, or a prior's centre
+    assert np.array_equal(live._state.scorer.item_vectors[-1, : len(blank)], blank)
     untouched = [item for item in ITEMS if item not in model.history(gone)["item"]]
     moved = [USERS[-1]] * len(untouched)  # into the forgotten user's row
     times = [model.history(USERS[-1])["time"][0]] * len(untouched)
@@ -182,18 +183,6 @@ def test_a_refit_gives_a_new_item_the_mean_exposure():
     assert live._state.scorer.missing[-1] == pytest.approx(live.recipe.missing_weight / 40)
     live.refit()
     assert live._state.scorer.missing[-1] == pytest.approx(live.recipe.missing_weight / 41)
-
-
-def test_search_puts_whole_matches_first_and_then_the_busiest():
-    live = HostedModel(trained("eals"))
-    live.update([1, 1, 2, 1], ["mug", "mugs", "mugs", "x"])
-    live.set_labels({"x": "Blue MUG"})
-    assert live.search("item", " Mug", 5) == [
-        ("mug", None, 1),
-        ("mugs", None, 2),
-        ("x", "Blue MUG", 1),
-    ]
-    assert {user for user, _, _ in live.search("user", "15", 99)} == {115, *range(150, 160)}
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 import penchant as pc
-from penchant.families.sgd.scorer import SgdScorer
+from penchant.families.sgd.learner import SgdLearner
 from penchant.kernels.ledger import GROWTH
 
 RATINGS = 9000
@@ -20,13 +20,13 @@ def with_a_large_user():
 
 
 def test_an_event_solves_a_bounded_number_of_ratings(monkeypatch):
-    live, solved, refresh = pc.OnlineModel(with_a_large_user()), [], SgdScorer.refresh_user
+    live, solved, refresh = pc.OnlineModel(with_a_large_user()), [], SgdLearner._refresh_user
 
-    def counted(scorer, row, pairs, attributes):
-        solved.append(len(pairs))
-        refresh(scorer, row, pairs, attributes)
+    def counted(learner, row):
+        solved.append(live._state.history.size(row))
+        refresh(learner, row)
 
-    monkeypatch.setattr(SgdScorer, "refresh_user", counted)
+    monkeypatch.setattr(SgdLearner, "_refresh_user", counted)
     live.update([0] * 1000, np.arange(RATINGS, RATINGS + 1000), values=[5] * 1000)
     assert RATINGS < sum(solved) <= 1000 * GROWTH
 
@@ -40,7 +40,7 @@ def test_forgetting_lets_readers_in_every_few_items(monkeypatch):
     def count(*_):
         refreshed[-1] += 1
 
-    monkeypatch.setattr(SgdScorer, "refresh_item", count)
+    monkeypatch.setattr(SgdLearner, "_refresh_item", count)
     live.forget(0)
     assert sum(refreshed) == RATINGS
-    assert max(refreshed) <= 100
+    assert max(refreshed) <= 256

@@ -58,7 +58,14 @@ def test_a_new_process_makes_the_same_next_update(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["version-1-eals", "version-1-als", "version-1-sgd-everything", "version-2-blend"]
+    "name",
+    [
+        "version-1-eals",
+        "version-1-als",
+        "version-1-sgd-everything",
+        "version-2-blend",
+        "version-2-bayes",
+    ],
 )
 def test_files_saved_online_by_every_release_open_and_go_on(name):
     expected = json.loads((FIXTURES / f"{name}.json").read_text())

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import penchant as pc
 from penchant.families.least_squares.learner import SWEEPS
-from penchant.families.sgd.learner import LARGE_RATER
+from penchant.families.ratings.learner import LARGE_RATER
 from penchant.kernels.ledger import GROWTH, LARGE_ITEM, LARGE_USER
 from penchant.model.recipe import predicts_ratings
+from penchant.online.emphasis import FADE
 from tests.contract.subjects import ITEMS, RECIPES, START, USERS, lighter, shop, shop_columns
 from tests.online.streams import FAMILIES, answers, gram_errors, pairs_of, part, stream, trained
 from tests.oracle import Dense, random_events
@@ -81,6 +82,54 @@ def test_an_update_is_a_dense_sweep_of_the_user_and_then_the_item(recipe):
 
     for found, expected in zip(dense.parameters(live), (users, items), strict=True):
         np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+def test_by_default_an_events_weight_fades_and_counts_for_its_user_alone():
+    columns = random_events(ratings=False)
+    model = pc.fit(pc.read(columns), pc.EALS(factors=6))
+    live, dense, recipe = pc.OnlineModel(model), Dense(columns, model.recipe), model.recipe
+    users, items = dense.parameters(model)
+    boosts = np.ones(dense.observed.shape)
+    untouched = [(u, i) for u in range(3) for i in range(20) if not dense.observed[u, i]]
+
+    for user, item in untouched[::2]:
+        live.update([user], [item], values=[4])
+        dense.observed[user, item] = True
+        dense.weights[user, item], dense.targets[user, item] = dense._confidence(4), 1
+        boosts[user] = 1 + (boosts[user] - 1) * FADE
+        boosts[user, item] = 4
+        for row, other, cells, weights in (
+            (users[user], items, user, dense.weights * boosts),
+            (items[item], users, (..., item), dense.weights),
+        ):
+            count = dense.observed[cells].sum()
+            penalty = recipe.regularization * count**recipe.regularization_exponent
+            swept(row, dense.inputs(other)[0], weights[cells], dense.targets[cells], penalty)
+
+    for found, expected in zip(dense.parameters(live), (users, items), strict=True):
+        np.testing.assert_allclose(found, expected, atol=2e-5)
+
+
+def test_by_default_a_visitors_only_event_has_its_plain_weight():
+    models = [pc.OnlineModel(trained("eals"), new_event_weight=w) for w in (None, 1, 4)]
+    for live in models:
+        live.update(["guest-a", "guest-b"], ITEMS[:2])
+    default, plain, lasting = (live.user_factors[-2:].tolist() for live in models)
+    assert default == plain != lasting
+
+
+@pytest.mark.parametrize("name", ["eals", "blend"])
+def test_a_fading_weight_goes_on_through_a_file_and_a_refit(name, tmp_path):
+    live = pc.OnlineModel(trained(name))
+    live.update(**stream(80))
+    for step in (lambda: None, live.refit):
+        step()
+        live.save(tmp_path / "model.penchant")
+        loaded = pc.OnlineModel(pc.load(tmp_path / "model.penchant"))
+        for model in (live, loaded):
+            model.update(**stream(40, seed=1))
+        assert answers(loaded) == answers(live)
+        assert loaded._state.emphasis == (4, FADE)
 
 
 @pytest.mark.parametrize("name", ["eals", "ials"])

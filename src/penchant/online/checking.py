@@ -27,6 +27,12 @@ from penchant.tables.times import TimeReader
 
 NO_TIME = -(2**63)
 
+PlainEvent = tuple[Key, Key, float, float, int, bool | None]
+"""One checked event, as a row of `CheckedEvents`."""
+
+_NUMBERS = (float, int)
+_PLAIN_SECONDS = 10**9, 4 * 10**9  # 2001 to 2096, which no other form of time looks like
+
 _TIME_REMEDY = "Write it as 2024-01-31T09:30:00Z or as Unix seconds"
 _NEEDS_RATING = "This model learns from ratings, so each event needs a value."
 _UNKNOWN_TYPE = "is not an event type that the model knows"
@@ -68,6 +74,63 @@ class Checker:
     meanings: Meanings
     dated: bool  # the model's times are real dates, so 20240131 is one too and not a count
     scale: RatingScale | None
+
+    def plain(
+        self, user: Any, item: Any, value: Any, kind: Any, weight: Any, time: Any
+    ) -> PlainEvent | None:
+        """A quick check of one event, where None stands for what is not given.
+
+        It returns None for all that is bad or unusual, which the other checks then deal with.
+        """
+        try:
+            if not (type(user) is int and -(2**63) < user < 2**63):
+                user = as_given(user)
+            if not (type(item) is int and -(2**63) < item < 2**63):
+                item = as_given(item)
+        except DataError:
+            return None
+        unseen = None
+        if kind is not None:
+            meanings = self.meanings
+            if value is not None or type(kind) is not str or kind not in meanings.event_values:
+                return None
+            value = meanings.event_values[kind]
+            unseen = None if meanings.seen_events is None else meanings.leaves_unseen(kind)
+        if value is None:
+            if self._needs_values:
+                return None
+            value = 1.0
+        elif type(value) not in _NUMBERS or not -MAX_VALUE <= value <= MAX_VALUE:
+            return None
+        if self.scale and not self.scale.floor <= value <= self.scale.ceiling:
+            return None
+        if weight is None:
+            weight = 1.0
+        elif type(weight) not in _NUMBERS or not 0 <= weight <= MAX_WEIGHT:
+            return None
+        if time is None:
+            time = NO_TIME
+        elif type(time) in _NUMBERS and _PLAIN_SECONDS[0] <= time < _PLAIN_SECONDS[1]:
+            time = round(time * 1e6)
+        else:
+            return None
+        return user, item, float(value), float(weight), time, unseen
+
+    def single(
+        self, users: Any, items: Any, values: Any, events: Any, weights: Any, times: Any
+    ) -> PlainEvent | None:
+        """`plain`, if the arguments of `columns` are lists of one entry."""
+        if not (type(users) is type(items) is list and len(users) == len(items) == 1):
+            return None
+        for column in (values, events, weights, times):
+            if column is not None and (
+                type(column) is not list or len(column) != 1 or column[0] is None
+            ):
+                return None
+        value, kind = values and values[0], events and events[0]
+        return self.plain(
+            users[0], items[0], value, kind, weights and weights[0], times and times[0]
+        )
 
     def columns(
         self, users: Any, items: Any, values: Any, events: Any, weights: Any, times: Any

@@ -6,8 +6,10 @@ import numpy as np
 
 from penchant.data.ids import IdIndex, Key, key_of
 from penchant.kernels.arrays import aligned_copy
+from penchant.kernels.codes import PANEL
+from penchant.kernels.direct import direct
 from penchant.kernels.incremental import replace_vectors
-from penchant.kernels.ranking import PANEL, Panels
+from penchant.kernels.ranking import Panels
 from penchant.model.ranking import PanelRanker
 
 
@@ -62,8 +64,12 @@ class GrowingIds(IdIndex):
             return np.array(self.known_rows(ids.tolist()), np.int32)
         return np.fromiter(map(self.row, ids), np.int32, len(ids))
 
+    def known_row(self, given: Key) -> int:
+        """`row`, for an id that has been through `as_given`."""
+        row = self._rows.get(given)
+        return self.row(given) if row is None else row
+
     def known_rows(self, ids: list[Key]) -> list[int]:
-        """`rows`, for ids that have been through `as_given`."""
         rows = self._rows
         return [rows[each] if each in rows else rows.get(key_of(each), -1) for each in ids]
 
@@ -103,11 +109,13 @@ def _fits_int64(given: Key) -> bool:
 class GrowingRanker(PanelRanker):
     """Each item keeps its slot. A panel's bound may then be loose, and is never too low."""
 
-    def __init__(self, table: np.ndarray, columns: int) -> None:
-        super().__init__(table, columns)
-        vectors, rows, bounds = self.panels
-        self._panels = GrowingArrays(vectors=vectors, rows=rows.reshape(-1, PANEL), bounds=bounds)
+    def __init__(self, table: np.ndarray, columns: int, plain: int = 0) -> None:
+        super().__init__(table, columns, plain=plain)
+        codes, numbers, rows, bounds, *_ = self.panels
+        rows = rows.reshape(-1, PANEL)
+        self._panels = GrowingArrays(codes=codes, numbers=numbers, rows=rows, bounds=bounds)
         self._slots = GrowingArrays(slots=self.slots)
+        self._replace = direct(replace_vectors)
         self.grow(len(table))
 
     def grow(self, count: int) -> None:
@@ -119,7 +127,9 @@ class GrowingRanker(PanelRanker):
         filled = panels.count
         panels.grow(-(-count // PANEL))
         panels["rows"][filled:] = -1
-        self.panels = Panels(panels["vectors"], panels["rows"].reshape(-1), panels["bounds"])
+        codes, numbers, rows, bounds = panels.views().values()
+        self.panels = Panels(codes, numbers, rows.reshape(-1), bounds, self.panels.coded)
 
     def refresh(self, table: np.ndarray, rows: np.ndarray) -> None:
-        replace_vectors(self.panels, self.slots, table, rows)
+        self.table = table  # it moves when it grows
+        self._replace(self.panels, self.slots, table, rows)

@@ -4,6 +4,7 @@ import numpy as np
 
 from penchant.data.pairs import History, Pairs, key_counts, offsets_of
 from penchant.kernels.arrays import narrowed
+from penchant.kernels.direct import direct
 from penchant.kernels.events import Rule
 from penchant.kernels.ledger import (
     HEAD,
@@ -20,6 +21,7 @@ from penchant.kernels.ledger import (
     index_by_item,
     liked_times,
     make_room,
+    make_room_for_events,
     take_turn,
 )
 from penchant.online.checking import NO_TIME
@@ -63,10 +65,10 @@ class GrowingHistory:
     """Stands in for `History` in the read calls."""
 
     def __init__(
-        self, history: History, users: GrowingArrays, items: GrowingArrays, rule: Rule
+        self, history: History, users: GrowingArrays, items: GrowingArrays, rule: Rule, fade: float
     ) -> None:
         pairs, sizes = history.pairs, np.diff(history.offsets)
-        self.rule = rule
+        self.rule, self.fade = rule, fade
         self.weighed, self.timed = pairs.weights is not None, pairs.times is not None
         self.has_unseen = pairs.unseen is not None
         self.count = np.array([len(pairs)], np.int64)
@@ -81,11 +83,27 @@ class GrowingHistory:
         entries["time"] = rule.newest if pairs.times is None else pairs.times
         entries["boost"] = 1 if pairs.boosts is None else pairs.boosts
         entries["unseen"] = False if pairs.unseen is None else pairs.unseen
+        self._make_room, self._take_turn = direct(make_room_for_events), direct(take_turn)
+        self.follow_tables()
         index_by_item(self.ledger, rule)
 
-    @property
-    def ledger(self) -> Ledger:
-        return Ledger(self.by_user.lists, self.by_item.lists, self._items["audience"], self.count)
+    def follow_tables(self) -> None:
+        """Take new views, once a table's length has changed or a pool has moved."""
+        self.by_user.follow_table()
+        self.by_item.follow_table()
+        lists = self.by_user.lists, self.by_item.lists
+        self.ledger = Ledger(*lists, self._items["audience"], self.count, self.fade)
+
+    def reserve(self, users: np.ndarray, items: np.ndarray) -> int:
+        """Room for these events. Returns the longest that one of their lists can become."""
+        longest = self._make_room(self.ledger, users, items)
+        return self._enlarge(users, items) if longest < 0 else longest
+
+    def _enlarge(self, users: np.ndarray, items: np.ndarray) -> int:
+        try:
+            return max(self.by_user.reserve(users), self.by_item.reserve(items))
+        finally:  # one pool may have moved, though there was no memory for the other
+            self.follow_tables()
 
     def __len__(self) -> int:
         return int(self.count[0])
@@ -132,11 +150,18 @@ class GrowingHistory:
         liked_times(self.by_user.lists, self.rule, users, items, times)
         return times[times != NO_TIME], items[times != NO_TIME]
 
+    def longest_of_items(self, rows: np.ndarray) -> int:
+        return int(self.by_item.lists.heads["length"][rows].max(initial=0))
+
+    def audience_size(self, item: int) -> int:
+        """The number of the item's observed pairs."""
+        return int(self.by_item.lists.heads["observed"][item])
+
     def user_is_due(self, row: int, large: int) -> bool:
-        return take_turn(self.by_user.lists.heads, row, large)
+        return self._take_turn(self.by_user.lists.heads, row, large)
 
     def item_is_due(self, row: int) -> bool:
-        return take_turn(self.by_item.lists.heads, row, LARGE_ITEM)
+        return self._take_turn(self.by_item.lists.heads, row, LARGE_ITEM)
 
     def raters(self, item: int, gathered: Gathered) -> Pairs:
         """An item's observed pairs, with users' rows in the place of items."""
@@ -148,7 +173,7 @@ class GrowingHistory:
     def prepare_to_drop(self, row: int) -> int:
         """Room for `drop`. Returns the longest that an item's list can become."""
         moving = self.of(len(self.by_user.lists.heads) - 1).items
-        return self.by_item.reserve(np.concatenate([self.of(row).items, moving, moving]))
+        return self._enlarge(moving[:0], np.concatenate([self.of(row).items, moving, moving]))
 
     def drop(self, row: int) -> None:
         """The caller then removes the row from the users' table."""

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.data.catalogue import Catalogue
 from penchant.data.ids import IdIndex, Key
+from penchant.data.missing_weights import MissingWeights
 from penchant.kernels.ledger import Events, Gathered
 from penchant.model.scorer import Attributes, Scorer
 from penchant.online.growing import GrowingArrays
@@ -22,6 +24,8 @@ class LiveParts(NamedTuple):
     item_ids: IdIndex
     history: GrowingHistory
     attributes: Mapping[Key, Attributes]
+    missing_weights: MissingWeights | None
+    catalogue: Catalogue  # changes in place, and has grown before `follow_tables` is called
 
 
 class Learner(ABC):
@@ -63,6 +67,13 @@ class Learner(ABC):
 
     def follow_attributes(self, row: int, old: Attributes, new: Attributes) -> None:  # noqa: B027
         """Rescore a user whose attributes changed. The row is -1 for one with no events."""
+
+    def follow_items(self, rows: np.ndarray) -> np.ndarray:
+        """Hear of items whose categories, text or vectors were just set in the catalogue.
+
+        It gets up to `events_per_turn` rows at a time, and returns those whose vectors changed.
+        """
+        return rows[:0]
 
     def drop_unheld_values(self) -> None:  # noqa: B027
         """Erase the attribute values that no user has now: an address could name someone."""

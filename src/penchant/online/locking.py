@@ -1,6 +1,6 @@
 """A lock that many readers share, and that starves neither them nor the writer."""
 
-import signal
+import _signal  # type: ignore[import-not-found]  # `signal` adds 4 µs to each call, for its enums
 import threading
 
 
@@ -63,22 +63,22 @@ class _Writing:
         self._defers = self._interrupted = False
 
     def __enter__(self) -> None:
-        lock = self._lock
+        lock, me = self._lock, threading.get_ident()
         try:
             with lock.mutex:
-                if threading.get_ident() in lock.depths:
+                if me in lock.depths:
                     raise RuntimeError(
                         "A model cannot be changed from inside a call that reads it."
                     )
-                lock.claimed = threading.get_ident()
+                lock.claimed = me
                 while lock.depths:
                     lock.changed.wait()
             self._defers = (
-                threading.current_thread() is threading.main_thread()
-                and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+                me == threading.main_thread().ident
+                and _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler
             )
             if self._defers:
-                signal.signal(signal.SIGINT, self._note_interrupt)
+                _signal.signal(_signal.SIGINT, self._note_interrupt)
         except BaseException:
             self.__exit__()
             raise
@@ -93,7 +93,7 @@ class _Writing:
                 lock.changed.notify_all()
         if self._defers:
             self._defers = False
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            _signal.signal(_signal.SIGINT, _signal.default_int_handler)
         if self._interrupted:
             self._interrupted = False
             raise KeyboardInterrupt

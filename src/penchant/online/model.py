@@ -2,36 +2,37 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from penchant.data.catalogue_reading import read_change
 from penchant.data.ids import id_list, key_of
-from penchant.data.interactions import Interactions, log_of
+from penchant.data.interactions import Columns, Interactions, log_of
+from penchant.data.item_changes import ItemChange
 from penchant.data.log import EventLog
+from penchant.data.side_tables import SideSource
 from penchant.errors import DataError
 from penchant.kernels.arrays import read_only
-from penchant.limits import MAX_WEIGHT
 from penchant.model.collapse import collapse_warning
 from penchant.model.frozen import Model, state_of
 from penchant.model.reader import Reader
-from penchant.model.recipe import Spec, predicts_ratings, traits_of
-from penchant.model.state import ModelState
+from penchant.model.recipe import predicts_ratings, traits_of
 from penchant.model.visitors import checked_attributes
 from penchant.online.checking import CheckedEvents, Checker, checked_ids, checked_labels
+from penchant.online.emphasis import emphasis_of
 from penchant.online.forking import fork_safe_lock
 from penchant.online.refitting import refitted
-from penchant.online.saved_arrays import carried_array
 from penchant.online.state import LiveState
 from penchant.pickling import model_from_pickle
 from penchant.tables.times import is_dated
 
-NEW_EVENT_WEIGHT = Spec(float, "How many times more a new event weighs.", 1e-6, int(MAX_WEIGHT))
-
 _MANY_USERS = 1024
+_NEW_ITEMS_PER_TURN = 1024
 _FORGETTING_TURN = 16  # times as long as one of learning, so that most users go in one
 
 Read = TypeVar("Read", bound=Callable[..., Any])
@@ -54,9 +55,10 @@ def _copied(view: Any) -> Any:
 class OnlineModel(Reader):
     """A copy of `model` that goes on learning. Threads can share it.
 
-    Until the next `refit`, a pair with a new event weighs `new_event_weight` times as much. If
-    that is left out, a model that was saved while online keeps the weight it had; otherwise it
-    is 4 for the implicit recipes and 1 for ratings.
+    A user's latest event weighs 4 times as much in their own factors, and less with each that
+    follows; ratings keep their plain weight. Given `new_event_weight`, a pair with a new event
+    instead weighs that many times as much, for its user and its item, until the next `refit`.
+    If it is left out, a model that was saved while online goes on as it did.
     """
 
     _state: LiveState
@@ -65,7 +67,7 @@ class OnlineModel(Reader):
         self, model: "Model | OnlineModel", *, new_event_weight: float | None = None
     ) -> None:
         start = state_of(model.snapshot() if isinstance(model, OnlineModel) else model)
-        super().__init__(LiveState(start, _chosen_weight(start, new_event_weight)))
+        super().__init__(LiveState(start, emphasis_of(start, new_event_weight)))
         dated = is_dated(start.trained_until)
         rates, state = predicts_ratings(self.recipe), self._state
         self._checker = Checker(rates, state.meanings, dated, state.scale)
@@ -87,7 +89,12 @@ class OnlineModel(Reader):
         newest time known. One call gives the same model as a call for each event, and a batch
         with a bad event changes nothing. A rating far outside the trained range is a bad event.
         """
-        if isinstance(users, Interactions):
+        if event := self._checker.single(users, items, values, events, weights, times):
+            with self._lock.turn:
+                with self._lock.writing:
+                    self._state.learn_one(event)
+                self._state.tidy()
+        elif isinstance(users, Interactions):
             if any(each is not None for each in (items, values, events, weights, times)):
                 raise DataError("Interactions hold all their columns. Call update(interactions).")
             batch = self._checker.on_scale(self._checker.log(log_of(users)))
@@ -119,8 +126,28 @@ class OnlineModel(Reader):
         with self._lock.turn, self._lock.writing:
             self._state.item_table.set_labels(labels)
 
+    def set_items(
+        self,
+        source: Any,
+        *,
+        columns: Columns = None,
+        kinds: Mapping[str, str] | None = None,
+        delimiter: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        """Add items to the catalogue, or change just the attributes named. None clears a value.
+
+        `source` is a list such as `[{"item": "TEA-01", "in_stock": False}]`, or a table as for
+        `with_items`. One bad value changes nothing. A value set here stands until it is set here
+        again: no catalogue file that comes later replaces it.
+        """
+        side = SideSource(source, columns, delimiter, encoding, all_new=True)
+        with self._lock.turn:
+            table = self._state.item_table
+            self._change_items(read_change(side, table.ids, kinds, table.catalogue, online=True))
+
     def set_attributes(self, user: Any, mapping: Mapping[str, Any]) -> None:
-        """Replace a user's attributes, which `ExplicitSGD(attributes=True)` scores by."""
+        """Replace a user's attributes, which a model that learned from them scores by."""
         key, attributes = key_of(user), checked_attributes(mapping)
         with self._lock.turn, self._lock.writing:
             self._state.set_attributes(key, attributes)
@@ -173,11 +200,13 @@ class OnlineModel(Reader):
     recommend = _locked(Reader.recommend)
     recommend_from_history = _locked(Reader.recommend_from_history)
     predict = _locked(Reader.predict)
+    predict_interval = _locked(Reader.predict_interval)
     similar_items = _locked(Reader.similar_items)
     similar_users = _locked(Reader.similar_users)
     trending = _locked(Reader.trending)
     explain = _locked(Reader.explain)
     history = _locked(Reader.history)
+    item_attributes = _locked(Reader.item_attributes)
     user_ids = _copied(Reader.user_ids)
     item_ids = _copied(Reader.item_ids)
     user_factors = _copied(Reader.user_factors)
@@ -188,15 +217,30 @@ class OnlineModel(Reader):
         _, (content, _) = self.snapshot().__reduce__()
         return model_from_pickle, (content, True)
 
+    @contextmanager
+    def _reading(self) -> Iterator[LiveState]:
+        with self._lock.reading:
+            yield self._state
+
     def _refit(self, *, threads: int | None, progress: bool | None) -> None:
         with self._lock.turn:
             model = refitted(self.snapshot(), threads=threads, progress=progress)
-            state = LiveState(state_of(model), self._state.new_event_weight)
+            state = LiveState(state_of(model), self._state.emphasis)
             with self._lock.writing:
                 self._state, self._checker = state, replace(self._checker, scale=state.scale)
 
     def _describe(self, log: EventLog) -> None:
         """Take over the side tables that come with events."""
+        with self._lock.turn:
+            state, change = self._state, None
+            if log.catalogue is not None:
+                change = ItemChange.of(log.catalogue).checked(state.item_table.catalogue)
+            # After the catalogue's check and before its change, whose new items take their rows.
+            if state.missing_weights and log.missing_weights:
+                with self._lock.writing:
+                    state.missing_weights.update(log.missing_weights)
+            if change is not None:
+                self._change_items(change)
         with self._lock.writing:
             state = self._state
             state.item_table.set_labels(log.labels or {})
@@ -207,6 +251,23 @@ class OnlineModel(Reader):
                     given = dict(zip(table.columns, cells, strict=True))
                     state.set_attributes(key_of(user), {k: v for k, v in given.items() if v})
 
+    def _change_items(self, change: ItemChange) -> None:
+        """Make a fitted change. Readers get turns, and see all of its cells change at once."""
+        with self._lock.turn:
+            state, ids = self._state, change.ids.values
+            new = ids[state.items.rows(ids) < 0].tolist()
+            for start in range(0, len(new), _NEW_ITEMS_PER_TURN):
+                with self._lock.writing:
+                    state.add_items(new[start : start + _NEW_ITEMS_PER_TURN])
+            rows, size = state.items.rows(ids), state.learner.events_per_turn
+            state.item_table.catalogue.prepare(change.attributes)
+            with self._lock.writing:
+                changed = state.item_table.set_items(change, rows)
+            for start in range(0, len(changed), size):
+                with self._lock.writing:
+                    state.follow_items(changed[start : start + size])
+            state.tidy()
+
     def _apply(self, batch: CheckedEvents) -> None:
         with self._lock.turn:
             size = self._state.learner.events_per_turn
@@ -215,13 +276,3 @@ class OnlineModel(Reader):
                 with self._lock.writing:
                     self._state.learn(part)
             self._state.tidy()
-
-
-def _chosen_weight(start: ModelState, given: object) -> float:
-    spec = NEW_EVENT_WEIGHT
-    kept = carried_array(start.carried, "new_event_weight", np.float64, 1, spec.low, spec.high)
-    if given is not None:
-        return cast(float, spec.checked("new_event_weight", given))
-    if kept is not None:
-        return float(kept[0])
-    return start.new_event_weight

@@ -9,6 +9,8 @@ from penchant.data.ids import key_of
 from penchant.data.pairs import History
 from penchant.model.frozen import Model, state_of
 from penchant.model.rating_scale import rating_scale
+from penchant.online.emphasis import emphasis_of
+from penchant.online.expiry import LAST_EVENTS, last_events
 from penchant.online.fading import refuse_faded
 from penchant.training.epochs import Epoch
 from penchant.training.fitting import train
@@ -37,11 +39,11 @@ def refitted(
         pairs = replace(pairs, values=scale.tamed(pairs.values, pairs.weights))
     history = History(start.history.offsets, pairs)
     facts = start.trained_until, start.attributes, start.meanings
-    data = TrainingSet(start.users, items, history, *facts)
+    data = TrainingSet(start.users, items, history, *facts, missing_weights=start.missing_weights)
     model = train(
         data, snapshot.recipe, threads=threads, start=start, on_epoch=on_epoch, progress=progress
     )
     refuse_faded(start, state_of(model))
-    if "new_event_weight" in start.carried:
-        state_of(model).carried["new_event_weight"] = start.carried["new_event_weight"]
+    state_of(model).carried |= emphasis_of(start).arrays()
+    state_of(model).carried[LAST_EVENTS] = last_events(start.carried, len(start.users))
     return model

@@ -10,7 +10,9 @@ from penchant.model.registry import family_of
 from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
 from penchant.model.weighting import rule_of
-from penchant.online.checking import NO_TIME, CheckedEvents
+from penchant.online.checking import NO_TIME, CheckedEvents, PlainEvent
+from penchant.online.emphasis import Emphasis
+from penchant.online.expiry import LAST_EVENTS, idle_visitors, last_events
 from penchant.online.growing import GrowingArrays, GrowingIds, GrowingRanker
 from penchant.online.history import GrowingHistory
 from penchant.online.learner import Learner, LiveParts
@@ -26,42 +28,56 @@ class LiveState(ModelState):
     ranker: GrowingRanker
     popular_ranker: GrowingRanker
 
-    def __init__(self, start: ModelState, new_event_weight: float) -> None:
-        self.new_event_weight = new_event_weight
+    def __init__(self, start: ModelState, emphasis: Emphasis) -> None:
+        self.emphasis, self.new_event_weight = emphasis, emphasis.weight
         self.scale = rating_scale(start.scorer)
         self._tables = users, items = (
-            GrowingArrays(hashes=start.users.hashes()),
+            GrowingArrays(
+                hashes=start.users.hashes(), latest=last_events(start.carried, len(start.users))
+            ),
             GrowingArrays(hashes=start.items.hashes(), audience=start.item_table.audience),
         )
         rule = rule_of(start.scorer.recipe, start.scorer.calibration)
         rule = rule._replace(adds=rule.adds and start.meanings.like_above is None)
-        history = GrowingHistory(start.history, users, items, rule)
+        history = GrowingHistory(start.history, users, items, rule, emphasis.fade)
         for name, table in (("pending_users", users), ("pending_items", items)):
             pending = carried_array(start.carried, name, np.int32, table.count, 0, 2**31 - 1)
             table["heads"]["pending"] = 0 if pending is None else pending
         ids, attributes = (GrowingIds(start.users), GrowingIds(start.items)), dict(start.attributes)
+        item_table = start.item_table.copy(ids[1], items["audience"])
+        missing_weights = start.missing_weights and start.missing_weights.copy()
         make_learner = family_of(start.scorer.recipe).load("learner")
         self.learner: Learner = make_learner(
-            start, LiveParts(users, items, *ids, history, attributes)
+            start,
+            LiveParts(
+                users, items, *ids, history, attributes, missing_weights, item_table.catalogue
+            ),
         )
         super().__init__(
             ids[0],
-            start.item_table.copy(ids[1], items["audience"]),
+            item_table,
             history,  # type: ignore[arg-type]
             self.learner.scorer,
             start.losses,
             start.trained_until,
             attributes,
             start.meanings,
+            missing_weights=missing_weights,
         )
         self._sort_rankers()
         self._follow_tables(users.count, items.count)
+        kinds = (np.int32, np.int32, np.float64, np.float64, np.int64, np.bool_)
+        self._one = Events(*(np.zeros(1, kind) for kind in kinds)), np.zeros(1, bool)
+
+    @property
+    def user_counts(self) -> np.ndarray:  # type: ignore[override]
+        return self.history.by_item.lists.heads["observed"]
 
     def learn(self, batch: CheckedEvents) -> None:
         """Whatever can fail, such as finding memory, comes before the first event is recorded."""
         history = self.history
         users, items = self._rows_for(_as_list(batch.users), _as_list(batch.items))
-        self.learner.reserve(max(history.by_user.reserve(users), history.by_item.reserve(items)))
+        self.learner.reserve(history.reserve(users, items))
         times, newest = self._stamped(batch.times.tolist())
         # A replay, or the log of an earlier release, may hold ratings that are now refused.
         values = self.scale.tamed(batch.values, batch.weights) if self.scale else batch.values
@@ -71,18 +87,40 @@ class LiveState(ModelState):
         history.has_unseen = history.has_unseen or batch.unseen is not None
         history.weighed = history.weighed or batch.weights.tolist().count(1) < len(users)
         self.trained_until = newest
-        self._note_likes(users, items, -1)
-        self._rerank(
-            self.learner.learn_batch(events, self.new_event_weight, batch.times != NO_TIME)
-        )
-        self._note_likes(users, items, 1)
+        np.maximum.at(self._tables[0]["latest"], users, batch.times)
+        self._record(events, batch.times != NO_TIME)
+
+    def learn_one(self, event: PlainEvent) -> None:
+        """`learn` without making an array, which would take longer than the learning does."""
+        user, item, value, weight, given, unseen = event
+        history, (events, dated) = self.history, self._one
+        users, items, values, weights, times, unseens = events
+        user_row, item_row = self.users.known_row(user), self.items.known_row(item)
+        if user_row < 0 or item_row < 0:
+            (user_row,), (item_row,) = self._rows_for([user], [item])
+        users[0], items[0], values[0], weights[0] = user_row, item_row, value, weight
+        self.learner.reserve(history.reserve(users, items))
+        if self.meanings.like_above is not None:
+            values[:] = self.meanings.likes(values)
+        newest, time = self.trained_until, given
+        if given == NO_TIME:
+            time = NO_TIME if newest is None else newest
+        else:
+            self.trained_until = given if newest is None else max(newest, given)
+            latest = self._tables[0]["latest"]
+            latest[user_row] = max(latest[user_row], given)
+        times[0] = time if history.timed else history.rule.newest
+        unseens[0], dated[0] = unseen is True, given != NO_TIME
+        history.has_unseen |= unseen is not None
+        history.weighed |= weight != 1
+        self._record(events, dated)
 
     def tidy(self) -> None:
         """Sort the rankers again once many norms have changed, or lists would get slower.
 
         It changes no answer, so readers need not wait for it.
         """
-        if self._reranked > max(len(self.items) // 2, _RERANKS_BETWEEN_SORTS):
+        if self._reranked > _RERANKS_BETWEEN_SORTS and self._reranked > self._tables[1].count // 2:
             self._sort_rankers()
 
     def forget(self, user: Key) -> np.ndarray:
@@ -100,13 +138,30 @@ class LiveState(ModelState):
             self.users.remove(row)
             self._follow_tables(users.count, items.count)
             self._rerank(touched)  # their audiences have shrunk
+        if self.missing_weights:
+            self.missing_weights.users.pop(user, None)
         self.set_attributes(user, {})
         self.learner.drop_unheld_values()
         return rated
 
+    def idle_visitors(self, before: int, most: int) -> list[Key]:
+        users = self._tables[0]
+        rows = idle_visitors(users["latest"], users["heads"]["length"], before)
+        return self.users.take(rows[:most]).tolist()
+
     def refresh_items(self, rows: np.ndarray) -> None:
         self.learner.refresh_items(rows)
         self._rerank(rows)
+
+    def add_items(self, items: list[Key]) -> None:
+        """Give rows to items that have none."""
+        first = len(self.items)
+        self._add_rows({}, {key_of(given): given for given in items})
+        self._rerank(np.arange(first, len(self.items), dtype=np.int32))
+
+    def follow_items(self, rows: np.ndarray) -> None:
+        """Tell the learner of items whose content has changed."""
+        self._rerank(self.learner.follow_items(rows))
 
     def set_attributes(self, user: Key, attributes: Attributes) -> None:
         old = self.attributes.get(user, {})
@@ -131,12 +186,21 @@ class LiveState(ModelState):
             dict(self.attributes),
             self.meanings,
             {
-                "new_event_weight": np.array([self.new_event_weight]),
+                **self.emphasis.arrays(),
+                LAST_EVENTS: self._tables[0]["latest"].copy(),
                 "pending_users": users,
                 "pending_items": items,
                 **carried,
             },
+            missing_weights=self.missing_weights and self.missing_weights.copy(),
         )
+
+    def _record(self, events: Events, dated: np.ndarray) -> None:
+        if self.recent_likes:
+            self._note_likes(events.users, events.items, -1)
+        self._rerank(self.learner.learn_batch(events, self.new_event_weight, dated))
+        if self.recent_likes:
+            self._note_likes(events.users, events.items, 1)
 
     def _rows_for(self, users: list[Key], items: list[Key]) -> tuple[np.ndarray, np.ndarray]:
         user_rows, item_rows = self.users.known_rows(users), self.items.known_rows(items)
@@ -165,8 +229,8 @@ class LiveState(ModelState):
 
     def _follow_tables(self, first_user: int, first_item: int) -> None:
         self.item_table.audience = self._tables[1]["audience"]
-        self.history.by_user.follow_table()
-        self.history.by_item.follow_table()
+        self.item_table.catalogue.grow(self._tables[1].count)
+        self.history.follow_tables()
         self.learner.follow_tables(first_user, first_item)
 
     def _stamped(self, given: list[int]) -> tuple[np.ndarray, int | None]:
@@ -187,7 +251,8 @@ class LiveState(ModelState):
             self.recent_likes = None  # the next `trending` starts afresh
 
     def _sort_rankers(self) -> None:
-        self.ranker = GrowingRanker(self.scorer.item_vectors, self.scorer.columns)
+        scorer = self.scorer
+        self.ranker = GrowingRanker(scorer.item_vectors, scorer.columns, scorer.plain_columns)
         self.popular_ranker = GrowingRanker(self.item_table.audience, 1)
         self._reranked = 0
 
