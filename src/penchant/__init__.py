@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from penchant.evaluation.scoring import evaluate
     from penchant.evaluation.tuning.trials import Trial
     from penchant.evaluation.tuning.tuner import Tuning, tune
+    from penchant.families.bayes.recipe import BayesianMF
     from penchant.families.blend.recipe import Blend
     from penchant.families.least_squares.recipes import EALS, ExplicitALS, ImplicitALS
     from penchant.families.sgd.recipe import ExplicitSGD
@@ -53,6 +54,7 @@ _HOMES = {
     "Tuning": "evaluation.tuning.tuner",
     "Trial": "evaluation.tuning.trials",
     "Baseline": "evaluation.baselines.base",
+    "BayesianMF": "families.bayes.recipe",
     "Blend": "families.blend.recipe",
     "fit": "training.fitting",
     "OnlineModel": "online.model",
@@ -65,6 +67,7 @@ _MODULES = {"baselines": "evaluation.baselines", "split": "evaluation.split", "s
 __all__ = [
     "EALS",
     "Baseline",
+    "BayesianMF",
     "Blend",
     "DataError",
     "DivergedError",

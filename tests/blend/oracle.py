@@ -47,9 +47,10 @@ class DenseBlend:
         self.events = [event for timeline in self.timelines.values() for event in timeline]
         self.newest = max(event.time for event in self.events)
         self.sizes = self._by_item((each.item, abs(each.amount)) for each in self.events)
-        self.spectrum = (self.factors**2).sum(axis=0) / np.count_nonzero(self.sizes)
+        self.spectrum = np.mean(self.factors[self.sizes > 0] ** 2, axis=0)
         pairs = Dense(columns, pc.ImplicitALS(confidence="binary"))
-        audience = pairs.targets.sum(axis=0)[[*map(pairs.items.index, self.items)]]
+        fans = dict(zip(pairs.items, pairs.targets.sum(axis=0), strict=True))
+        self.audience = audience = np.array([fans.get(item, 0) for item in self.items])
         levels = np.log1p(np.column_stack([audience, 10 * self.trends()]).clip(min=0))
         last_leader = np.sort(levels, axis=0)[::-1][:_LEADERS][-1]
         self.item_columns = np.hstack([levels, (levels - last_leader).clip(min=0)])
@@ -120,6 +121,22 @@ class DenseBlend:
         lanes[:, at.TOGETHER :] = lanes[:, at.TOGETHER :].clip(min=0)
         found[:, at.FIRST_LANE : at.FIRST_OWN] = signed_log(GAINS * lanes)
         return found
+
+    def with_content(self, features, user):
+        """`of_user`, and then the content signals of items with these [item, term] features."""
+        found, recent = self.of_user(user), self.timelines[user][::-1][:RECENT]
+        likeness = np.zeros((len(self.items), len(DECAYS)))
+        if recent:
+            profiles = self._shares(recent, False) @ features[[each.item for each in recent]]
+            likeness = features @ unit(profiles).T
+        newness = (1 - self.audience[:, None] / 20).clip(min=0) ** 16
+        newness *= newness > 0.02
+        directions = found[:, : at.DIRECTIONS].copy()
+        found[:, : at.DIRECTIONS] *= 1 - newness
+        sizes = np.linalg.norm(self.factors, axis=1, keepdims=True) / self.spectrum.sum() ** 0.5
+        new = np.hstack([directions, likeness, np.ones_like(sizes), np.log(0.1 + sizes)])
+        unsold = self.audience[:, None] == 0
+        return np.hstack([found, (1 - newness) * likeness, newness * new, unsold])
 
     def of_user(self, user, now=None, in_order=False):
         known = user in self.users

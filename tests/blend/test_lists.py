@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import penchant as pc
 from penchant.families.blend.groups import GROUPS
 from penchant.kernels import signals as at
-from penchant.kernels.ranking import PANEL
+from penchant.kernels.codes import PANEL
 from tests.blend.samples import (
     DAY,
     START,
@@ -145,7 +145,7 @@ def test_an_explanation_adds_up_by_item_and_by_group(name, user, place, exclude_
         return
     why = model.explain(user, listed.items[-1], **options)
     assert why.score == listed.scores[-1]
-    assert why.groups.keys() == GROUPS.keys()
+    assert why.groups.keys() == GROUPS.keys() - {"content"}
     assert sum(why.groups.values()) == pytest.approx(why.score)
     assert sum(dict(why.items).values()) + sum(why.terms.values()) == pytest.approx(why.score)
     assert dict(why.items).keys() <= {*seen, *recent}

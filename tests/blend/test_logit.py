@@ -53,6 +53,15 @@ def test_the_loss_gradient_and_curvature_are_the_dense_ones(choices, size):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("count", [16, 37])
+def test_so_are_they_for_signals_that_fill_a_vector_or_span_several(choices, count):
+    rng = np.random.default_rng(count)
+    wide = choices._replace(signals=rng.normal(3, 1, (40, 12, count)).astype(np.float32))
+    weights = rng.normal(0, 0.1, (CONTEXTS, count))
+    for found, expected in zip(slope_of(wide, weights), dense_slope(wide, weights), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=2e-4)
+
+
 def test_the_gradient_and_curvature_match_finite_differences(choices):
     here, step = slope_of(choices, TRUE), 1e-2
     for index, move in enumerate(step * np.eye(TRUE.size).reshape(-1, *TRUE.shape)):

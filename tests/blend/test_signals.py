@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from penchant.families.blend.groups import GROUPS, NEXT_VISIT, WITHIN_A_VISIT
+from penchant.families.blend.groups import GROUPS, NEXT_VISIT, WITHIN_A_VISIT, groups_in
 from penchant.kernels import signals as at
 from penchant.model.scorer import Occasion
 from tests.blend.oracle import DenseBlend
@@ -152,10 +152,12 @@ def test_recent_items_extend_the_timeline_within_a_visit():
 def test_an_explanations_groups_are_the_oracles():
     model, oracle = subject("timed")
     model = with_random_weights(model)
-    assert sorted(np.concatenate([*GROUPS.values()])) == list(range(at.SIGNALS))
+    assert sorted(np.concatenate([*GROUPS.values()])) == list(range(at.SIGNALS_WITH_CONTENT))
     for user in (0, 3):
         parts = weighed(model, oracle.of_user(user), len(oracle.timelines[user]), NEXT_VISIT, True)
         for item, found in zip(oracle.items[::3], parts[::3], strict=True):
-            expected = {name: found[signals].sum() for name, signals in GROUPS.items()}
+            expected = {
+                name: found[signals].sum() for name, signals in groups_in(at.SIGNALS).items()
+            }
             why = model.explain(user, item, exclude_seen=False)
             assert why.groups == pytest.approx(expected, abs=1e-3)

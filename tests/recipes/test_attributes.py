@@ -1,6 +1,6 @@
 from collections import Counter
 
-from penchant.families.sgd.vocabulary import Vocabulary
+from penchant.families.ratings.vocabulary import Vocabulary
 
 
 def vocabulary(cells):

@@ -61,14 +61,16 @@ class SparkBackend:
         self.pending: list[np.ndarray | None] = [None, None]
         self._grams = [table.reduce(_sums, _add_sums).gram for table in self.tables]
 
-    def half_epoch(self, side: int, solver: str, effort: Effort) -> tuple[float, float]:
+    def half_epoch(
+        self, side: int, solver: str, effort: Effort, growth: float = 1.0
+    ) -> tuple[float, float]:
         other = 1 - side
         assert self.pending[other] is None, "sides take turns, so its Gram matrix is current"
         curvature, own_rotation = self._grams[other], self.pending[side]
         if solver == "cg":
-            curvature, rotation = eigenbasis(curvature, self.recipe.factors)
+            curvature, rotation = eigenbasis(growth**2 * curvature, self.recipe.factors)
             own_rotation = rotation if own_rotation is None else own_rotation @ rotation
-            self.pending[other] = rotation
+            own_rotation, self.pending[other] = own_rotation / growth, rotation * growth
         inbox = self.tables[other].send(partial(_parcels, self.pending[other]))
         solve = partial(_solve, self.recipe, side, solver, effort, curvature, own_rotation)
         solved = self.blocks[side].map(solve, self.tables[side], inbox=inbox).keep()

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from inspect import signature
+from typing import Any
 
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from penchant.data.roles import Column
+from penchant.errors import SettingsError
 from penchant.families.least_squares.row_layout import RowLayout
 from penchant.kernels.problems import ITEMS, USERS
 from penchant.memory import require_memory
@@ -69,13 +72,22 @@ class SparkModel:
         exclude: DataFrame | Iterable | None = None,
         candidates: DataFrame | Iterable | None = None,
         unknown: str = "fallback",
+        **local_only: Any,
     ) -> DataFrame:
         """The best `n` items for each of `users`, or for everyone, in no order of users.
 
         Returns the columns user, rank, item, score and source. Ids are given as a list or a
         DataFrame, and a repeated user is served once. An unknown user gets the popular items, or
-        `UnknownIdError` with `unknown="error"`.
+        `UnknownIdError` with `unknown="error"`. The other options of `Model.recommend_many`, such
+        as `where`, are refused.
         """
+        for name in local_only:
+            if name not in signature(Model.recommend_many).parameters:
+                raise TypeError(f"recommend_many() got an unexpected keyword argument {name!r}")
+            raise SettingsError(
+                f"recommend_many does not take {name} on Spark. "
+                "Leave it out, or call it on a local model, such as that of to_local()."
+            )
         state = self._state
         return recommendations(
             state,

@@ -7,12 +7,19 @@ from typing import Any
 from pyspark import SparkContext
 from pyspark.sql import DataFrame, SparkSession
 
+from penchant.data.interactions import Interactions, log_of
 from penchant.errors import DataError, SettingsError
 from penchant.spark.connect import refuse_connect_session
 from penchant.version import __version__
 
 
 def checked_frame(frame: object, name: str) -> DataFrame:
+    if isinstance(frame, Interactions) and log_of(frame).missing_weights:
+        raise SettingsError(
+            "Spark cannot use missing weights of low rank (with_missing_weights). Use pc.fit."
+        )
+    if isinstance(frame, Interactions) and log_of(frame).catalogue:
+        raise SettingsError("Spark cannot use a catalogue (with_items). Use pc.fit.")
     if not isinstance(frame, DataFrame):
         raise DataError(
             f"{name} must be a Spark DataFrame; got {type(frame).__name__}. "

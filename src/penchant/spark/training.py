@@ -107,7 +107,7 @@ def _train(
     recipe = resolved(recipe, items=items, typical=typical)
 
     backend = SparkBackend(recipe, (by_user, by_item), total_power)
-    trainer = Alternation(backend, recipe.solver)
+    trainer = Alternation(backend, recipe)
     losses = run_epochs(trainer, recipe.epochs, on_epoch=on_epoch, progress=progress)
 
     finish = partial(item_table, recipe, backend.pending[ITEMS])

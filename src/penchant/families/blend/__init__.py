@@ -5,6 +5,9 @@ from penchant.model.family import Family
 
 FAMILY = Family(
     presets={"blend": Blend()},
+    summaries={
+        "blend": "Mixes each user's taste with their latest items, what is trending and repeats."
+    },
     scorer=f"{__name__}.scorer:BlendScorer",
     trainer=f"{__name__}.trainer:BlendTrainer",
     learner=f"{__name__}.learner:BlendLearner",

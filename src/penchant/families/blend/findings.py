@@ -25,7 +25,9 @@ def findings_of(rehearsal: Rehearsal, mixes: list[Mix], by_time: bool) -> list[s
         rules = [("best sellers", groups.POPULAR)]
         rules += [("trending", each) for each in groups.TRENDING if rehearsal.timed]
         rules += [("buy again", groups.TIMES_BOUGHT)] * repeats
-        scores = [rehearsal.ndcg(sample, groups.alone(each)).mean() for _, each in rules]
+        scores = [
+            rehearsal.ndcg(sample, groups.alone(each, len(mix.lifts))).mean() for _, each in rules
+        ]
         kind = "Where seen items may be listed" if repeats else "For items new to a user"
         sentences += [
             f"{kind}, the blend relies on {_reliance(mix.lifts)}.",
@@ -36,7 +38,7 @@ def findings_of(rehearsal: Rehearsal, mixes: list[Mix], by_time: bool) -> list[s
 
 
 def _reliance(lifts: np.ndarray) -> str:
-    sizes = {name: max(lifts[signals].sum(), 0) for name, signals in groups.GROUPS.items()}
+    sizes = {name: max(lifts[own].sum(), 0) for name, own in groups.groups_in(len(lifts)).items()}
     total = sum(sizes.values())
     parts = [
         f"{groups.MEANINGS[name]} ({sizes[name] / total:.0%})"

@@ -12,10 +12,23 @@ from penchant.families.blend import neighbours
 from penchant.families.blend.tallies import Tallies
 from penchant.families.blend.trend import levels_of, thresholds_of
 from penchant.kernels import signals
-from penchant.kernels.arrays import LANES, aligned_zeros, padded
-from penchant.kernels.blend_ranking import Amounts, Room, add_amounts, top_blends
-from penchant.kernels.ranking import PANEL, pair_products
-from penchant.kernels.signals import COLUMNS, DECAYS, DIRECTIONS, RECENT, SIGNALS, Askers, Sketch
+from penchant.kernels.arrays import LANES, aligned_zeros, padded, read_only
+from penchant.kernels.blend_ranking import LENGTHS, Amounts, Room, add_amounts, top_blends
+from penchant.kernels.codes import PANEL
+from penchant.kernels.content import Features
+from penchant.kernels.products import pair_products
+from penchant.kernels.signals import (
+    COLUMNS,
+    DECAYS,
+    DIRECTIONS,
+    NEW_COLUMNS,
+    RECENT,
+    SIGNALS,
+    Askers,
+    Sketch,
+)
+from penchant.kernels.survivors import room_for_survivors
+from penchant.model.content import Content
 from penchant.model.ranking import PanelRanker, Seen
 from penchant.model.scorer import Queries
 
@@ -27,7 +40,8 @@ _MOST_LINES = (
     + sum(min(neighbours.WIDTH, signals.DEPTH // (age + 1)) for age in range(RECENT))
 )
 _SHARED_PASS = 16  # queries ranked together
-_ALL = np.ones(SIGNALS)
+# Newness is a power of the share that an item's centre has: under half after one user.
+_NEWNESS_POWER, _LEAST_NEWNESS = 8, 0.02
 
 
 class _Scratch(NamedTuple):
@@ -46,6 +60,7 @@ class Ingredients:
     thresholds: np.ndarray  # of the leading items, when the trends were last brought up to date
     rows: np.ndarray  # [item]: the factors, their norm and the item's own signals
     latest_stands: bool  # as in `signals.Parts`
+    content: Content | None = None  # that of the factors
     _spare: list[_Scratch] = field(default_factory=list)
 
     @classmethod
@@ -59,20 +74,36 @@ class Ingredients:
         thresholds: np.ndarray | None = None,
         *,
         latest_stands: bool,
+        content: Content | None = None,
     ) -> Self:
         if spectrum is None:
-            squares = np.einsum("ik,ik->k", factors, factors, dtype=np.float64)
+            sold = factors[content.shares < 1] if content else factors
+            squares = np.einsum("ik,ik->k", sold, sold, dtype=np.float64)
             spectrum = (squares / max(np.count_nonzero(tallies.sizes), 1)).astype(np.float32)
         if thresholds is None:
             thresholds = thresholds_of(levels_of(audience, tallies.trends))
-        rows = aligned_zeros(len(factors), padded(count + 1 + COLUMNS))
-        made = cls(tallies, factors, count, spectrum, thresholds, rows, latest_stands)
+        rows = aligned_zeros(
+            len(factors), padded(count + 1 + COLUMNS + NEW_COLUMNS * bool(content))
+        )
+        made = cls(tallies, factors, count, spectrum, thresholds, rows, latest_stands, content)
         made.refresh(slice(None), audience)
         return made
 
     @property
     def columns(self) -> int:
-        return self.count + 1 + COLUMNS
+        return self.count + 1 + COLUMNS + NEW_COLUMNS * bool(self.content)
+
+    @property
+    def signal_count(self) -> int:
+        return signals.SIGNALS_WITH_CONTENT if self.content else SIGNALS
+
+    @property
+    def _features(self) -> Features | None:
+        return self.content.features if self.content else None
+
+    @property
+    def _terms(self) -> int:
+        return len(self.content.terms) if self.content else 0
 
     @cached_property
     def parts(self) -> signals.Parts:
@@ -88,32 +119,53 @@ class Ingredients:
         factors = self.factors[items, : self.count]
         levels = levels_of(audience[items], self.tallies.trends[items])
         norms = np.sqrt(np.square(factors, dtype=np.float64).sum(axis=1, keepdims=True))
-        own = np.maximum(norms, _SMALLEST_NORM), levels, np.maximum(levels - self.thresholds, 0)
+        own = [np.maximum(norms, _SMALLEST_NORM), levels, np.maximum(levels - self.thresholds, 0)]
+        if self.content:
+            shares = self.content.shares[items, None].astype(np.float64)
+            newness = shares**_NEWNESS_POWER
+            newness = (newness * (newness > _LEAST_NEWNESS)).astype(np.float32)
+            sizes = np.log(0.1 + norms / (np.sqrt(self.spectrum.sum()) + _SMALLEST_NORM))
+            own += [newness, newness * sizes, shares == 1]
         self.rows[items, : self.count] = factors
         self.rows[items, self.count : self.columns] = np.hstack(own)
 
+    def newness(self, item: int) -> float:
+        column = self.count + 1 + COLUMNS + signals.NEWNESS
+        return float(self.rows[item, column]) if self.content else 0.0
+
     def queries(self, askers: Askers, weights: np.ndarray) -> Queries:
-        """A query's vector is two halves, which meet an item's row and that over its norm."""
+        """A query's vector holds the rows that `signals.build_queries` describes."""
         count = len(weights)
-        vectors = np.zeros((count, 2, self.columns), np.float32)
+        vectors = np.zeros((count, 4 if self.content else 2, self.columns), np.float32)
         offsets = np.empty(count + 1, np.int64)
-        size = count * min(len(self.rows), _MOST_LINES)
+        size = count * (min(len(self.rows), _MOST_LINES) + 2 * self._terms)
         items, amounts = np.empty(size, np.int32), np.empty(size, np.float32)
         with self._scratch() as (sketch, _):
             signals.build_queries(
-                self.parts, askers, weights, sketch, vectors, offsets, items, amounts
+                self.parts,
+                self._features,
+                askers,
+                weights,
+                sketch,
+                vectors,
+                offsets,
+                items,
+                amounts,
             )
         sparse = offsets[:-1], offsets[1:], items[: offsets[-1]], amounts[: offsets[-1]]
-        return Queries(vectors.reshape(count, 2 * self.columns), np.zeros(count), sparse)
+        return Queries(
+            vectors.reshape(count, vectors.shape[1] * self.columns), np.zeros(count), sparse
+        )
 
     def signals(
-        self, askers: Askers, candidates: np.ndarray, wanted: np.ndarray = _ALL
+        self, askers: Askers, candidates: np.ndarray, wanted: np.ndarray | None = None
     ) -> np.ndarray:
         """The signals of each asker's candidates, as float32 [asker, candidate, signal]."""
-        found = np.zeros((*candidates.shape, SIGNALS), np.float32)
+        found = np.zeros((*candidates.shape, self.signal_count), np.float32)
+        wanted = (np.ones(self.signal_count) if wanted is None else wanted).astype(np.float32)
         with self._scratch() as (sketch, _):
             signals.fill_signals(
-                self.parts, askers, candidates, wanted.astype(np.float32), sketch, found
+                self.parts, self._features, askers, candidates, wanted, sketch, found
             )
         return found
 
@@ -130,33 +182,46 @@ class Ingredients:
     ) -> tuple[np.ndarray, np.ndarray]:
         shape = len(queries.offsets), n
         rows, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        asked = queries.vectors.reshape(-1, self.columns), Amounts(*queries.sparse or ())
+        tables = ranker.panels, read_only(ranker.table), ranker.slots, self._features
+        asked = read_only(queries.vectors.reshape(-1, self.columns)), Amounts(*queries.sparse or ())
+        together = min(len(rows), _SHARED_PASS)
+        coded = ranker.room_for_codes(4 * together)
+        survivors = room_for_survivors(together, n, len(self.rows))
         with self._scratch() as (_, room):
-            top_blends(
-                ranker.panels, ranker.slots, self.count, *asked, *seen, excluded, scores, rows, room
-            )
+            top_blends(*tables, *asked, *seen, excluded, scores, rows, room, coded, survivors)
         return rows, scores
 
     def products(self, queries: Queries, items: np.ndarray) -> np.ndarray:
         """To the same bits as `top`. An unknown item, -1, scores 0."""
-        rows, products = self.rows[items], np.empty(2 * len(items), np.float32)
-        pair_products(queries.vectors.reshape(-1, self.columns), rows.repeat(2, axis=0), products)
-        scores = (products[::2] + products[1::2] / rows[:, self.count]) * (items >= 0)
-        with self._scratch() as (_, room):
-            add_amounts(Amounts(*queries.sparse or ()), items, scores, room.added[0])
-        return scores
+        rows, parts = self.rows[items], queries.vectors.shape[1] // self.columns
+        products = np.empty((len(items), parts), np.float32)
+        vectors = queries.vectors.reshape(-1, self.columns)
+        pair_products(vectors, rows.repeat(parts, axis=0), products.ravel())
+        return self._finished(Amounts(*queries.sparse or ()), items, rows, products)
 
     def product_table(self, queries: Queries, items: np.ndarray | slice) -> np.ndarray:
         rows = self.rows[items][:, : self.columns]
+        listed = np.arange(len(self.rows), dtype=np.int32)[items]
+        starts, stops, *entries = Amounts(*queries.sparse or ())
         products = queries.vectors.reshape(-1, self.columns) @ rows.T
-        table = products[::2] + products[1::2] / rows[:, self.count]
-        added = np.zeros(len(self.rows), np.float32)
-        starts, stops, touched, amounts = Amounts(*queries.sparse or ())
-        for line, part in zip(table, map(slice, starts, stops), strict=True):
-            added[touched[part]] = amounts[part]
-            line += added[items]
-            added[touched[part]] = 0
+        products = products.reshape(
+            len(starts), queries.vectors.shape[1] // self.columns, len(rows)
+        )
+        table, rows = np.empty((len(starts), len(rows)), np.float32), np.asfortranarray(rows)
+        for line, bounds in enumerate(zip(starts, stops, strict=True)):
+            amounts = Amounts(*(np.full(len(rows), each) for each in bounds), *entries)
+            table[line] = self._finished(amounts, listed, rows, products[line].T)
         return table
+
+    def _finished(
+        self, amounts: Amounts, items: np.ndarray, rows: np.ndarray, products: np.ndarray
+    ) -> np.ndarray:
+        """The scores of some items, from their `rows` and their [item, part] dense products."""
+        scores = (products[:, 0] + products[:, 1] / rows[:, self.count]) * (items >= 0)
+        tables = amounts, self._features, items, products, rows[:, self.count :]
+        with self._scratch() as (_, room):
+            add_amounts(*tables, scores, room.added[0])
+        return np.asarray(scores)
 
     @contextmanager
     def _scratch(self) -> Iterator[_Scratch]:
@@ -167,12 +232,13 @@ class Ingredients:
             scratch = None
         if scratch is None or len(scratch.sketch.places) < len(self.rows):
             slots = PANEL * (1 + len(self.rows) * 9 // 8 // PANEL)
-            scratch = _Scratch(empty_sketch(slots, len(self.spectrum)), _empty_room(slots))
+            sketch = empty_sketch(slots, len(self.spectrum), self._terms)
+            scratch = _Scratch(sketch, _empty_room(slots + padded(2 * self._terms)))
         yield scratch
         self._spare.append(scratch)
 
 
-def empty_sketch(items: int, width: int) -> Sketch:
+def empty_sketch(items: int, width: int, terms: int = 0) -> Sketch:
     lines = 1 + min(items, _MOST_LINES)
     return Sketch(
         shares=aligned_zeros(len(DECAYS), RECENT),
@@ -185,9 +251,10 @@ def empty_sketch(items: int, width: int) -> Sketch:
         values=np.zeros(lines),
         own=aligned_zeros(lines, signals.OWN_SIGNALS),
         vector=aligned_zeros(LANES),
+        profiles=aligned_zeros(terms, len(DECAYS) + 1),
+        terms=np.zeros(terms + 1, np.int32),
     )
 
 
 def _empty_room(slots: int) -> Room:
-    floats = aligned_zeros(_SHARED_PASS, slots), aligned_zeros(_SHARED_PASS, 3)
-    return Room(*floats, np.zeros(2 * _SHARED_PASS, np.int32), aligned_zeros(4 * PANEL))
+    return Room(*(aligned_zeros(_SHARED_PASS, size) for size in (slots, LENGTHS, PANEL)))

@@ -60,7 +60,7 @@ class BlendLearner(Learner):
         )
         tallies = Tallies(self._clock, items["trends"], items["sizes"], items["habits"], rows)
         tables = {"tallies": tallies, "factors": scorer.factors.item_vectors, "rows": items["rows"]}
-        scorer.ingredients = replace(scorer.ingredients, **tables)  # type: ignore[arg-type]
+        scorer.ingredients = replace(scorer.ingredients, **tables, content=scorer.factors.content)  # type: ignore[arg-type]
         scorer.ingredients.refresh(new, items["audience"])
         scorer.timelines = Timelines(users["starts"], users["stops"], self._events.views())
         scorer.__post_init__()
@@ -99,6 +99,11 @@ class BlendLearner(Learner):
         self._factors.refresh_items(rows)
         self.scorer.ingredients.refresh(rows, self._live.items["audience"])
 
+    def follow_items(self, rows: np.ndarray) -> np.ndarray:
+        moved = self._factors.follow_items(rows)
+        self.scorer.ingredients.refresh(moved, self._live.items["audience"])
+        return moved
+
     def frozen(self) -> tuple[BlendScorer, dict[str, np.ndarray]]:
         factors, carried = self._factors.frozen()
         live, rows = self.scorer.ingredients, self.scorer.ingredients.tallies.neighbours
@@ -112,7 +117,7 @@ class BlendLearner(Learner):
             "factors": factors.item_vectors,
             "rows": aligned_copy(live.rows),
         }
-        ingredients = replace(live, **tables, _spare=[])  # type: ignore[arg-type]
+        ingredients = replace(live, **tables, content=factors.content, _spare=[])  # type: ignore[arg-type]
         timelines = self.scorer.timelines.packed()
         scorer = replace(self.scorer, factors=factors, ingredients=ingredients, timelines=timelines)
         return scorer, carried | {"neighbour_rooms": self._live.items["rooms"].copy()}

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.families.blend.groups import weights_for
+from penchant.kernels.arrays import aligned_zeros, padded, width_token
+from penchant.kernels.moments import moments
 from penchant.parallel import Workers
 
 _MOST_STEPS = 20
@@ -37,13 +39,17 @@ def slope_of(choices: Choices, weights: np.ndarray) -> Slope:
     chances /= sums
     loss = np.sum(chosen * (np.log(sums) - scores), dtype=np.float64)
 
-    centred = signals - chances[:, None] @ signals
-    gradient = contexts.T @ -(chosen[:, None] @ centred)[:, 0]
-    centred *= np.sqrt(chances * totals)[:, :, None]
-    spreads = (centred.swapaxes(1, 2) @ centred).reshape(len(chosen), -1)
-    pairs = (contexts[:, :, None] * contexts[:, None]).reshape(len(chosen), -1)
-    curvature = (pairs.T @ spreads).reshape(*2 * weights.shape[:1], *2 * weights.shape[1:])
-    return Slope(float(loss), gradient.ravel(), curvature.swapaxes(1, 2).reshape(weights.size, -1))
+    cases, candidates, size = signals.shape
+    width = padded(size)
+    leads, spreads = (np.empty((cases, *shape), np.float32) for shape in ([width], [width] * 2))
+    scratch = aligned_zeros(candidates, width)
+    moments(signals, chances, chosen, scratch, width_token(width), leads, spreads)
+    gradient = contexts.T @ -leads[:, :size]
+    pairs = (contexts[:, :, None] * contexts[:, None]).reshape(cases, -1) * totals
+    curvature = pairs.T.astype(np.float32) @ spreads.reshape(cases, -1)
+    curvature = curvature.reshape(len(weights), len(weights), width, width)[:, :, :size, :size]
+    curvature = curvature.swapaxes(1, 2).reshape(weights.size, -1).astype(np.float64)
+    return Slope(float(loss), gradient.ravel(), curvature)
 
 
 def fitted(

@@ -4,7 +4,7 @@ import numpy as np
 
 from penchant.data.pairs import offsets_of
 from penchant.families.blend.timelines import Timelines, grouped
-from penchant.kernels.neighbour_table import SUMS, NeighbourRows, Totals, build_rows
+from penchant.kernels.neighbour_table import BINS, SUMS, NeighbourRows, Order, Totals, build_rows
 from penchant.model.archive import Members, require
 from penchant.parallel import Workers, balanced_spans
 
@@ -24,6 +24,11 @@ def empty_totals(items: int) -> Totals:
     )
 
 
+def _empty_order(items: int) -> Order:
+    bits, bins, ends = (np.empty(size + 1, np.int32) for size in (items, items, BINS))
+    return Order(bits.view(np.float32), bits, bins, ends, np.empty(items + 1, np.int64))
+
+
 def built(timelines: Timelines, sizes: np.ndarray, workers: Workers) -> NeighbourRows:
     """From packed timelines, and the summed size of each item's amounts."""
     events, items = timelines.events, len(sizes)
@@ -34,8 +39,7 @@ def built(timelines: Timelines, sizes: np.ndarray, workers: Workers) -> Neighbou
     shared = events, user_offsets, item_offsets, owners, positions, rows
 
     def build(span: tuple[int, int]) -> None:
-        strengths, keys = np.empty(items + 1, np.float32), np.zeros(WIDTH, np.int64)
-        build_rows(*span, *shared, empty_totals(items), keys, strengths, strengths.view(np.int32))
+        build_rows(*span, *shared, empty_totals(items), _empty_order(items))
 
     workers.map(build, balanced_spans(item_offsets, 8, max(2**14, items // 8)))
     return with_room(rows, rows.lengths)

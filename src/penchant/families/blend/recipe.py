@@ -16,9 +16,10 @@ class Blend(Implicit):
 
     The score is a weighted sum of signals in six groups: what is `popular` and `trending`; the
     user's long-run `taste`, from the factors of `ImplicitALS`; what is like their `recent` items;
-    what comes `together` with those; and what they `repeat`. The weights are learned from the last
-    tenth of the events, once for the next visit and once for within a visit. The other settings
-    are those of the factors. An unknown user gets the trending items, or with no times the popular.
+    what comes `together` with those; and what they `repeat`. A catalogue adds a seventh, `content`,
+    which also ranks new items. The weights are learned from the last tenth of the events, once for
+    the next visit and once for within a visit. The other settings are those of the factors. An
+    unknown user gets the trending items, or with no times the popular.
     """
 
     factors: int = setting(ImplicitALS.factors, FACTORS)

@@ -1,7 +1,8 @@
 """A blend's parts as fitted before the cut, answering for cases that come after it."""
 
+from copy import copy
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from penchant.kernels.dense import eigenbasis, rotate
 from penchant.kernels.problems import TIGHT
 from penchant.kernels.signals import REMEMBERED, Askers
 from penchant.metrics.lists import list_metrics
+from penchant.model.content import Content
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen, nothing_seen
 from penchant.parallel import Workers, spans
 from penchant.training.epochs import run_epochs
@@ -28,6 +30,7 @@ from penchant.training.training_set import TrainingSet, training_set
 
 JUDGED = 10  # places of a list
 _BATCH = 48  # cases whose signals fit in a core's cache
+_AS_IF_NEW = 0.25  # of the items, which stand in for new ones
 _FOLD_IN = TIGHT._replace(steps=4)
 
 
@@ -69,14 +72,16 @@ class Rehearsal:
         timed: bool,
         workers: Workers,
         device: str,
+        content: Content | None = None,
     ) -> None:
         """Nothing past `cuts` reaches the parts. Of `data`, only the ids and meanings are used."""
         self.timelines, self.cuts, self.timed, self.workers = timelines, cuts, timed, workers
         self._items, self._has_times = data.items, data.newest is not None
+        self.has_order = timed or recipe.ordered
         self._like_above = data.meanings.like_above
         early = replace(timelines, stops=cuts).packed()
         before = self._pairs_of(early, data.users, recipe)
-        trainer = LeastSquaresTrainer(before, recipe, None, workers, device)
+        trainer = LeastSquaresTrainer(before, recipe, None, workers, device, content)
         run_epochs(trainer, max(recipe.epochs * 3 // 5, 1), progress=False)
         self.factors = on_own_axes(trainer.scorer(copy=False), workers)
         self.recipe = recipe = cast(Blend, self.factors.recipe)
@@ -84,18 +89,35 @@ class Rehearsal:
             recipe, early.columns["values"], early.columns["weights"]
         )
         tallies = Tallies.of(early, len(data.items), timed, workers)
-        audience = before.item_table.audience
-        self.ingredients = Ingredients.of(
+        self._audience, content = before.item_table.audience, self.factors.content
+        ingredients = Ingredients.of(
             tallies,
             self.factors.item_vectors,
             recipe.factors,
-            audience,
+            self._audience,
             latest_stands=self._like_above is not None,
+            content=content,
         )
-        self.known_items = np.flatnonzero(audience).astype(np.int32)
-        self._ranker = PanelRanker(
-            self.ingredients.rows, self.ingredients.columns, self.known_items
-        )
+        unsold = content.shares == 1 if content else False
+        self._rank(ingredients, (self._audience[:, 0] > 0) | unsold)
+
+    def as_if_new(self, random: np.random.Generator) -> Self:
+        """One that ranks only some of the items, and knows those by their attributes alone."""
+        real, twin = self.ingredients, copy(self)
+        content, audience = cast(Content, real.content), self._audience[:, 0]
+        chosen = (audience > 0) & content.described() & (random.random(len(audience)) < _AS_IF_NEW)
+        content = content.fitted(real.factors, audience * ~chosen, self.workers)
+        factors, rows = aligned_copy(real.factors), aligned_copy(real.rows)
+        factors[chosen] = content.centres(np.flatnonzero(chosen))
+        ingredients = replace(real, factors=factors, rows=rows, content=content)
+        ingredients.refresh(np.flatnonzero(chosen), np.zeros_like(self._audience))
+        twin._rank(ingredients, chosen)
+        return twin
+
+    def _rank(self, ingredients: Ingredients, known: np.ndarray) -> None:
+        self.ingredients, self.known_items = ingredients, np.flatnonzero(known).astype(np.int32)
+        plain = ingredients.columns - ingredients.count
+        self._ranker = PanelRanker(ingredients.rows, ingredients.columns, self.known_items, plain)
 
     def batches(self, cases: Cases, *, in_order: bool, exclude_seen: bool) -> list[Batch]:
         count, starts = len(cases.users), self.timelines.starts[cases.users]
@@ -153,8 +175,9 @@ class Rehearsal:
 
     def _fold_in(self, pairs: TrainingSet, tastes: np.ndarray) -> None:
         problems = user_problems(pairs, self.recipe, self.factors.calibration, self.workers)
-        items = self.factors.item_vectors
-        curvature = np.einsum("ik,ik->k", items, items)
+        items, content = self.factors.item_vectors, self.factors.content
+        sold = items[content.shares < 1] if content else items
+        curvature = np.einsum("ik,ik->k", sold, sold)
         solve_rows(problems, tastes, items, curvature, "cg", _FOLD_IN, self.workers)
 
 
@@ -164,6 +187,9 @@ def on_own_axes(scorer: LeastSquaresScorer, workers: Workers) -> LeastSquaresSco
         return scorer
     users, items = aligned_copy(scorer.user_vectors), aligned_copy(scorer.item_vectors)
     _, rotation = eigenbasis(scorer.item_gram, scorer.recipe.factors)
-    for table in (users, items):
+    content = scorer.content and replace(scorer.content, table=aligned_copy(scorer.content.table))
+    for table in (users, items, *([content.table] if content else [])):
         rotate(table, rotation, workers)
-    return replace(scorer, user_vectors=users, item_vectors=items)
+    if content:  # to the bits that an item added online would have
+        items[content.shares == 1] = content.centres(np.flatnonzero(content.shares == 1))
+    return replace(scorer, user_vectors=users, item_vectors=items, content=content)

@@ -16,7 +16,7 @@ from penchant.families.blend.timelines import Timelines, amounts_of
 from penchant.families.blend.trend import Clock
 from penchant.families.least_squares.scorer import LeastSquaresScorer
 from penchant.kernels.arrays import aligned_zeros
-from penchant.kernels.signals import COLUMNS, REMEMBERED, SIGNALS, Askers
+from penchant.kernels.signals import COLUMNS, REMEMBERED, Askers
 from penchant.kernels.timelines import TimelineEvents
 from penchant.model.archive import Members
 from penchant.model.ranking import PanelRanker, Ranker, Seen
@@ -25,6 +25,7 @@ from penchant.model.scorer import Asker, Breakdown, Occasion, Queries, Scorer
 from penchant.model.weighting import Calibration
 
 _LARGEST = 1e6  # of a weight in a file
+_ACTIVITY_HALF_LIFE = 1 / 8  # of the fit's events, as for the slowest trend
 
 
 @dataclass(eq=False)
@@ -41,7 +42,8 @@ class BlendScorer(Scorer):
         self.recipe: Blend = cast(Blend, self.factors.recipe)
         self.calibration, self.columns = self.factors.calibration, self.ingredients.columns
         self.user_vectors, self.warm_users = self.factors.user_vectors, self.factors.warm_users
-        self.item_vectors = self.ingredients.rows
+        self.item_vectors, self.content = self.ingredients.rows, self.factors.content
+        self.plain_columns = self.columns - self.ingredients.count
         self.cold_source = "trending" if self.clock.runs else "popular"
 
     @property
@@ -82,6 +84,18 @@ class BlendScorer(Scorer):
     def product_table(self, queries: Queries, items: np.ndarray | slice) -> np.ndarray:
         return self.ingredients.product_table(queries, items)
 
+    def activity(self, rows: np.ndarray) -> np.ndarray:
+        """The logarithm of each user's decayed count of events.
+
+        A score is the logarithm of an item's odds in one choice, and a busy user makes more.
+        """
+        every = self.timelines
+        own = Timelines(every.starts[rows], every.stops[rows], every.columns)
+        phases = own.columns["phases"][own.positions()].astype(np.float64)
+        ages = (self.clock.phase - phases) * self.clock.runs
+        counts = np.bincount(own.owners(), np.exp2(-ages / _ACTIVITY_HALF_LIFE), len(rows))
+        return np.asarray(np.log(np.maximum(counts, np.finfo(float).tiny)))
+
     def events_of(self, row: int) -> Pairs | None:
         part = (
             slice(self.timelines.starts[row], self.timelines.stops[row]) if row >= 0 else slice(0)
@@ -114,8 +128,9 @@ class BlendScorer(Scorer):
             members.array("spectrum", np.float32, (factors.layout.width,), low=0, high=1e24),
             members.array("thresholds", np.float64, (COLUMNS // 2,), low=0, high=_LARGEST),
             latest_stands="like_above" in members.header,
+            content=factors.content,
         )
-        shape = (2, 2, CONTEXTS, SIGNALS)
+        shape = (2, 2, CONTEXTS, ingredients.signal_count)
         weights = members.array("mix", np.float64, shape, low=-_LARGEST, high=_LARGEST)
         findings = [str(each) for each in members.header.get("findings", ())]
         return cls(

@@ -52,7 +52,9 @@ class BlendTrainer:
         factors = on_own_axes(self._factors.scorer(copy=copy), self._workers)
         parts = factors.item_vectors, self._recipe.factors, self._data.item_table.audience
         likes = self._data.meanings.like_above is not None
-        ingredients = Ingredients.of(self._tallies, *parts, latest_stands=likes)
+        ingredients = Ingredients.of(
+            self._tallies, *parts, latest_stands=likes, content=factors.content
+        )
         return BlendScorer(factors, ingredients, self._timelines, self._weights, self._findings)
 
     def _learn_all_but_the_factors(self) -> None:
@@ -60,7 +62,8 @@ class BlendTrainer:
         random, columns = np.random.default_rng(recipe.seed), timelines.columns
         cuts, by_time = cut_of(timelines, timed, recipe.ordered, random)
         # Never warm-started: the factors of an earlier model have seen what comes after the cut.
-        rehearsal = Rehearsal(data, recipe, timelines, cuts, timed, self._workers, self._device)
+        shared = self._workers, self._device, self._factors.content
+        rehearsal = Rehearsal(data, recipe, timelines, cuts, timed, *shared)
         resolved = cast(Blend, self._factors.recipe)
         columns["amounts"] = amounts_of(resolved, columns["values"], columns["weights"])
         self._tallies = Tallies.of(timelines, len(data.items), timed, self._workers)

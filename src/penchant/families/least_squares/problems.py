@@ -29,7 +29,10 @@ def both_sides(
     frequencies = np.diff(by_item[0])
     if isinstance(recipe, EALS) and data.item_table.exposure:
         frequencies = _exposures(data)
-    missing, one, layout = missing_weights(recipe, frequencies), constant(1), RowLayout.of(recipe)
+    # With an exponent of 0, a catalogue's unsold items would each take a share too.
+    sharing = frequencies > 0 if data.item_table.catalogue else True
+    missing = missing_weights(recipe, frequencies, sharing)
+    one, layout = constant(1), RowLayout.of(recipe)
     user_penalties, item_penalties = (
         row_penalties(recipe, np.diff(offsets)) for offsets, *_ in (by_user, by_item)
     )
@@ -79,9 +82,11 @@ def _transposed(sparse: Sparse, size: int, workers: Workers) -> Sparse:
 
 
 def _exposures(data: TrainingSet) -> np.ndarray:
-    try:
+    known, liked = data.item_table.exposure, data.item_table.audience[:, 0].tolist()
+    keys = map(key_of, data.items.values.tolist())
+    try:  # an item that only the catalogue has needs none
         return np.array(
-            [data.item_table.exposure[key_of(item)] for item in data.items.values.tolist()]
+            [known[key] if n else known.get(key, 0.0) for key, n in zip(keys, liked, strict=True)]
         )
     except KeyError as error:
         raise DataError(

@@ -93,9 +93,10 @@ class EALS(Implicit):
 
         missing_weight * f_i^popularity_exponent / sum over items j of f_j^popularity_exponent
 
-    where `f_i` is the item's number of users, or its exposure if the data carries one. A setting
-    left at None is worked out from the data, and `model.recipe` holds the value used. An unknown
-    user gets the popular items.
+    where `f_i` is the item's number of users, or its exposure if the data carries one. Data from
+    `with_missing_weights` gives each missing pair its own weight instead, and
+    `popularity_exponent` plays no part. A setting left at None is worked out from the data, and
+    `model.recipe` holds the value used. An unknown user gets the popular items.
     """
 
     regularization: float = setting(0.8, REGULARIZATION)
@@ -104,7 +105,7 @@ class EALS(Implicit):
     popularity_exponent: float = setting(0.1, _POPULARITY)
 
     def _declared_traits(self) -> Traits:
-        return replace(super()._declared_traits(), uses_exposure=True)
+        return replace(super()._declared_traits(), uses_exposure=True, uses_missing_weights=True)
 
 
 @recipe_class

@@ -54,10 +54,12 @@ class RowLayout:
         self, side: int, seed: int, hashes: np.ndarray, workers: Workers | None = None
     ) -> np.ndarray:
         table = self.blank_rows(side, len(hashes))
+        # From a smaller start, strong factors get further ahead of those that fit ratings' noise.
+        deviation = self.start_deviation * (0.3 if self.biases else 1)
 
         def fill(span: tuple[int, int]) -> None:
             rows = slice(*span)
-            start_rows(table[rows], self.factors, self.start_deviation, seed, side, hashes[rows])
+            start_rows(table[rows], self.factors, deviation, seed, side, hashes[rows])
 
         list((workers.map if workers else map)(fill, spans(len(hashes), 2**14)))
         return table

@@ -12,7 +12,8 @@ def tunable(recipe: LeastSquares, data: TrainingSet) -> tuple[LeastSquares, dict
     axes, values_vary = {}, bool(np.ptp(data.history.pairs.values))
     if isinstance(recipe, EALS):
         axes["missing_weight"] = Axis(4, 1.6, 1e-3, 1e9)
-        axes["popularity_exponent"] = Axis(0.4, 0.15, 0, 1, logarithmic=False)
+        if data.missing_weights is None:
+            axes["popularity_exponent"] = Axis(0.4, 0.15, 0, 1, logarithmic=False)
     # Where all values are equal, EALS's alpha would only repeat what missing_weight does.
     if isinstance(recipe, Implicit) and recipe.confidence != "binary":
         if values_vary or not isinstance(recipe, EALS):

@@ -5,7 +5,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from penchant.data.pairs import Pairs
+from penchant.data.pairs import Pairs, key_counts
 from penchant.errors import DataError
 from penchant.families.least_squares.recipes import EALS, Implicit, LeastSquares
 from penchant.kernels.problems import constant
@@ -34,6 +34,8 @@ def resolved(recipe: LeastSquares, *, items: int, typical: float | None) -> Leas
 def resolved_for(recipe: LeastSquares, pairs: Pairs, items: int) -> LeastSquares:
     """Fill in the settings that were left to the data, from pairs that are all at hand."""
     typical = _typical_value(pairs) if needs_typical_value(recipe) else None
+    if weighs_by_popularity(recipe) and recipe.missing_weight is None:
+        items = int(np.count_nonzero(key_counts(pairs.items, items)))  # a catalogue may add more
     return resolved(recipe, items=items, typical=typical)
 
 
@@ -49,11 +51,13 @@ def popularity_powers(recipe: EALS, frequencies: np.ndarray) -> np.ndarray:
     return frequencies.astype(np.float64) ** recipe.popularity_exponent
 
 
-def missing_weights(recipe: LeastSquares, frequencies: np.ndarray) -> np.ndarray:
+def missing_weights(
+    recipe: LeastSquares, frequencies: np.ndarray, sharing: np.ndarray | bool = True
+) -> np.ndarray:
     """The weight of each item's missing cells, given its users or its exposure; or a constant."""
     if not weighs_by_popularity(recipe):
         return constant(0 if predicts_ratings(recipe) else 1)
-    powers = popularity_powers(recipe, frequencies)
+    powers = popularity_powers(recipe, frequencies) * sharing
     if not powers.any():
         raise DataError("Every item's exposure is 0. Give at least one item a positive exposure.")
     return (recipe.missing_weight * powers / powers.sum()).astype(np.float32)

@@ -17,10 +17,11 @@ from penchant.parallel import Workers
 
 _BLOCK_FLOATS = 2**22  # ratings times factors in a block: enough to repay handing it out
 _MOST_GROUPS = 64
+_WIDEST = 64  # wider rows get no smaller blocks: each block has to fetch its rows anew
 
 
 def group_count(ratings: int, width: int) -> int:
-    side = (ratings * width / _BLOCK_FLOATS) ** 0.5
+    side = (ratings * min(width, _WIDEST) / _BLOCK_FLOATS) ** 0.5
     return min(2 * max(round(side / 2), 1), _MOST_GROUPS)
 
 

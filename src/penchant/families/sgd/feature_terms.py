@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from penchant.data.ids import IdIndex, id_array, key_of
-from penchant.data.pairs import History, offsets_of
-from penchant.families.sgd.parts import Features, keys_of, split_keys
+from penchant.data.ids import IdIndex
+from penchant.data.pairs import History
+from penchant.families.ratings.features import Features
+from penchant.families.ratings.gathering import NO_KEYS, held_values, separate_log, touched_items
+from penchant.families.ratings.vocabulary import Vocabulary
 from penchant.families.sgd.recipe import TERMS, ExplicitSGD, penalty_of
-from penchant.families.sgd.vocabulary import Vocabulary
 from penchant.kernels.arrays import LANES, aligned_zeros, padded
 from penchant.kernels.descent import counted_squares
 from penchant.kernels.features import Holdings, step_features, sum_features
 from penchant.model.state import ModelState
 from penchant.parallel import Workers
 from penchant.training.training_set import TrainingSet
-
-_NO_KEYS = np.empty(0, np.int64)
 
 
 class FeatureTerms:
@@ -30,11 +29,11 @@ class FeatureTerms:
     ) -> None:
         self.workers = workers
         counts, width = np.diff(rated.offsets), padded(recipe.factors)
-        self.items, self.log_keys = IdIndex(np.empty(0, np.int64)), _NO_KEYS
+        self.items, self.log_keys = IdIndex(np.empty(0, np.int64)), NO_KEYS
         self.vocabulary = Vocabulary([], {})
         self.kinds: dict[str, Holdings] = {}
         if recipe.history:
-            self.items, self.log_keys = _separate_log(data, start)
+            self.items, self.log_keys = separate_log(data, start)
             self.kinds["history"] = _history(rated, self.log_keys, penalty_of(recipe, "history"))
         if recipe.attributes:
             penalties = penalty_of(recipe, "attributes") * counts
@@ -82,58 +81,11 @@ class FeatureTerms:
         sum_features(strip, self.strips[strip], tuple(self.kinds.values()), self.sums)
 
     def _attributes(self, data: TrainingSet, rates: np.ndarray, penalties: np.ndarray) -> Holdings:
-        nothing: dict[str, str] = {}
-        users = [data.attributes.get(key_of(u), nothing) for u in data.users.values.tolist()]
-        self.vocabulary = Vocabulary.of(users[row] for row in np.flatnonzero(rates))
-        distinct = {id(each): each for each in users}
-        places = {key: self.vocabulary.places_of(each) for key, each in distinct.items()}
-        rows = np.array([place for each in users for place in places[id(each)]], np.int32)
-        offsets = offsets_of(np.array([len(places[id(each)]) for each in users]))
-        return Holdings(offsets, rows + 1 + len(self.items), np.ones(len(users)), penalties)
-
-
-def _separate_log(data: TrainingSet, start: ModelState | None) -> tuple[IdIndex, np.ndarray]:
-    """The rated items and then those only logged, and the log's keys.
-
-    Data that brings no log of its own keeps that of the model it starts from.
-    """
-    log = data.browsing
-    if log is not None:
-        counted = np.ones(len(log), bool) if log.weights is None else log.weights > 0
-        users = data.users.rows(log.users.values)[log.user_rows[counted]]
-        ids, items = log.items, log.item_rows[counted]
-    elif start is not None and (features := getattr(start.scorer, "features", None)):
-        tags, rows = split_keys(features.log_keys)
-        users, ids, items = _rows_of_tags(tags, start, data.users), features.items, rows - 1
-    else:
-        return data.items, _NO_KEYS
-    users, items = users[users >= 0], items[users >= 0]
-    rows = data.items.rows(ids.values)
-    unrated = np.unique(items[rows[items] < 0])
-    rows[unrated] = len(data.items) + np.arange(len(unrated))
-    every = IdIndex(id_array(data.items.values.tolist() + ids.take(unrated).tolist()))
-    return every, _distinct(keys_of(users + 1, rows[items] + 1))
-
-
-def _rows_of_tags(tags: np.ndarray, start: ModelState, users: IdIndex) -> np.ndarray:
-    """The row in `users` of each tag of `start`, or -1."""
-    owned = np.append(start.scorer.user_tags, 2**31 - 1)  # type: ignore[attr-defined]
-    rows, order = np.append(users.rows(start.users.values), -1), np.argsort(owned)
-    owners = order[owned[order].searchsorted(tags)]
-    return np.where(owned[owners] == tags, rows[owners], -1)
-
-
-def _distinct(keys: np.ndarray) -> np.ndarray:
-    """Sort the keys and drop repeats. `np.unique` hashes, which is several times slower."""
-    keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) > 0]
+        self.vocabulary, offsets, rows = held_values(data, rates)
+        return Holdings(offsets, rows + 1 + len(self.items), np.ones(len(rates)), penalties)
 
 
 def _history(rated: History, log_keys: np.ndarray, penalty: float) -> Holdings:
-    offsets, rows = rated.offsets, rated.pairs.items + 1
-    if len(log_keys):
-        keys = np.concatenate([keys_of(rated.user_rows() + 1, rows), log_keys])
-        tags, rows = split_keys(_distinct(keys))
-        offsets = tags.searchsorted(np.arange(len(offsets)) + 1)
+    offsets, rows = touched_items(rated, log_keys)
     scales = np.maximum(np.diff(offsets), 1) ** -0.5
-    return Holdings(offsets, rows.astype(np.int32), scales, np.full(len(scales), penalty))
+    return Holdings(offsets, rows, scales, np.full(len(scales), penalty))

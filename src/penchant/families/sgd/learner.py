@@ -1,125 +1,99 @@
-"""Online learning for `ExplicitSGD`: solve the touched rows, with every other term held."""
-
-from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+"""Online learning for `ExplicitSGD`."""
 
 import numpy as np
 
-from penchant.data.ids import key_of
-from penchant.families.sgd.recipe import start_deviation
+from penchant.families.ratings.calendar import BINS, DRIFT_EXPONENT
+from penchant.families.ratings.learner import RowLearner
+from penchant.families.sgd.recipe import BIAS_CAUTION, FACTOR_CAUTION, penalty_of, start_deviation
 from penchant.families.sgd.scorer import ITEM_TABLES, USER_TABLES, SgdScorer
-from penchant.kernels.arrays import aligned_copy
-from penchant.kernels.incremental import LARGEST
-from penchant.kernels.ledger import Events, record_event
+from penchant.kernels.content import shares_of
+from penchant.kernels.direct import direct
 from penchant.kernels.problems import ITEMS
+from penchant.kernels.rating_rows import Days, History, Penalties, Rows, solve_row
+from penchant.kernels.ridge import ridge_scratch
 from penchant.kernels.starting import start_rows
-from penchant.model.scorer import Attributes
 from penchant.model.state import ModelState
-from penchant.online.learner import Learner, LiveParts, empty_gathered
-from penchant.parallel import single_threaded_blas
+from penchant.online.learner import LiveParts
+from penchant.tables.dates import MICROSECONDS_A_DAY
 
-# A user's row is solved outright, which costs far more for each pair than a sweep does. So it
-# waits for its turn from this size on, and not only from `ledger.LARGE_USER`.
-LARGE_RATER = 1_000
+_NO_NUMBERS, _NO_VECTORS = np.empty(0, np.float32), np.empty((0, 0), np.float32)
 
 
-class SgdLearner(Learner):
+class SgdLearner(RowLearner):
     scorer: SgdScorer
-    events_per_turn = 4
+    user_tables, item_tables = USER_TABLES, ITEM_TABLES
+    events_per_turn = 16
 
     def __init__(self, start: ModelState, rows: LiveParts) -> None:
-        assert isinstance(start.scorer, SgdScorer)
-        self.scorer, self._rows = replace(start.scorer), rows
-        self._columns = [
-            (table, name)
-            for table, names in ((rows.users, USER_TABLES), (rows.items, ITEM_TABLES))
-            for name in names
-            if getattr(self.scorer, name) is not None
-        ]
-        for table, name in self._columns:
-            table.add(**{name: getattr(self.scorer, name)})
-        self._gathered = empty_gathered(0)
-        self._holders = Counter(cell for each in rows.attributes.values() for cell in each.items())
-        self._some_unheld = True  # as far as is known
+        super().__init__(start, rows)
+        recipe = self.scorer.recipe
+        self._user_penalties, self._item_penalties = (
+            Penalties(
+                FACTOR_CAUTION,
+                penalty_of(recipe, f"{side}_factors"),
+                BIAS_CAUTION,
+                penalty_of(recipe, f"{side}_biases"),
+            )
+            for side in ("user", "item")
+        )
+        self._nothing = np.zeros(recipe.factors + 1)
+        self._scratch = ridge_scratch(recipe.factors + recipe.biases), self._nothing.copy()
+        self._solve_row = direct(solve_row)
 
     def follow_tables(self, first_user: int, first_item: int) -> None:
-        scorer = self.scorer
-        for table, name in self._columns:
-            setattr(scorer, name, table[name])
-        if scorer.features is not None:  # the separate log may have trained a new item's `x_j`
-            new = self._rows.item_ids.values[first_item:]
-            scorer.feature_rows[first_item:] = scorer.features.items.rows(new) + 1
-
-    def reserve(self, longest: int) -> None:
-        if longest > len(self._gathered.columns):
-            self._gathered = empty_gathered(2 * longest)
-
-    def learn(self, events: Events, boost: float) -> None:
-        history = self._rows.history
-        with single_threaded_blas():  # once, and not for each solve
-            for index in range(len(events.users)):
-                if record_event(history.ledger, history.rule, boost, events, index):
-                    user, item = int(events.users[index]), int(events.items[index])
-                    self._wake(user, item)
-                    if history.user_is_due(user, LARGE_RATER):
-                        self._refresh_user(user)
-                    self.refresh_items(events.items[index : index + 1])
-
-    def follow_attributes(self, row: int, old: Attributes, new: Attributes) -> None:
-        self._holders.update(new.items())
-        for cell in old.items():
-            self._holders[cell] -= 1
-            if not self._holders[cell]:
-                del self._holders[cell]
-                self._some_unheld = True
-        if self.scorer.recipe.attributes and row >= 0 and self.scorer.warm_users[row]:
-            self._refresh_user(row)
-
-    def drop_unheld_values(self) -> None:
-        """Erase the values that no user has. Each keeps its place, under an unused bin number."""
-        features = self.scorer.features
-        if features is not None and self._some_unheld:
-            values = [
-                value if isinstance(value[1], int) or value in self._holders else ("", -1 - place)
-                for place, value in enumerate(features.vocabulary.values)
-            ]
-            vocabulary = replace(features.vocabulary, values=values)
-            self.scorer.features = replace(features, vocabulary=vocabulary)
-        self._some_unheld = False
-
-    def refresh_items(self, rows: np.ndarray) -> None:
-        scorer, history = self.scorer, self._rows.history
-        for row in rows.tolist():
-            if history.item_is_due(row):
-                raters = history.raters(row, self._gathered)
-                _soundly([scorer.item_vectors[row]], scorer.refresh_item, row, raters)
-
-    def frozen(self) -> tuple[SgdScorer, dict[str, np.ndarray]]:
-        copies = {name: aligned_copy(table[name]) for table, name in self._columns}
-        return replace(self.scorer, **copies), {}  # type: ignore[arg-type]
-
-    def _refresh_user(self, row: int) -> None:
-        scorer, rows = self.scorer, self._rows
-        attributes = rows.attributes.get(key_of(rows.user_ids.values[row]), {})
-        changed = [scorer.user_vectors[row], scorer.user_biases[row : row + 1]]
-        _soundly(changed, scorer.refresh_user, row, rows.history.of(row), attributes)
+        super().follow_tables(first_user, first_item)
+        scorer, recipe, features = self.scorer, self.scorer.recipe, self.scorer.features
+        users = scorer.user_vectors, scorer.user_biases, scorer.warm_users, scorer.user_tags
+        self._tables = (
+            Rows(*users, scorer.item_vectors, recipe.factors, recipe.biases),
+            features and History(features.vectors, features.log_keys, scorer.feature_rows),
+            _days_of(scorer),
+        )
 
     def _wake(self, user: int, item: int) -> None:
         """Give the item its starting values if both rows are zero, as neither could move."""
         scorer, recipe = self.scorer, self.scorer.recipe
+        if scorer.item_vectors[item, 0]:
+            return
         vectors = scorer.item_vectors[item : item + 1]
         if not vectors[:, : recipe.factors].any() and not scorer.user_vectors[user].any():
             hashes = self._rows.items["hashes"][item : item + 1]
             start_rows(vectors, recipe.factors, start_deviation(recipe), recipe.seed, ITEMS, hashes)
 
+    def _refresh_user(self, row: int) -> None:
+        scorer, given = self.scorer, self._nothing
+        if scorer.features and scorer.recipe.attributes:
+            places = scorer.features.attribute_rows(self._attributes_of(row))
+            given = given.copy()
+            given[:-1] = scorer.features.vectors[places, : len(given) - 1].sum(0, np.float64)
+        self._solve(True, row, given, self._user_penalties)
 
-def _soundly(changed: list[np.ndarray], refresh: Callable[..., None], *arguments: object) -> None:
-    """Put the arrays back as they were if the refresh leaves them out of range."""
-    before = [each.copy() for each in changed]
-    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
-        refresh(*arguments)
-    if not all(np.abs(each).max() <= LARGEST for each in changed):
-        for each, old in zip(changed, before, strict=True):
-            each[:] = old
+    def _refresh_item(self, row: int) -> None:
+        recipe, content, given = self.scorer.recipe, self.scorer.content, self._nothing
+        if content:
+            content.shares[row] = shares_of(self._rows.history.audience_size(row))
+            given, free = given.copy(), recipe.factors + recipe.biases
+            given[:free] = content.centres(np.array([row]))[0, :free]
+        self._solve(False, row, given, self._item_penalties)
+
+    def _solve(self, of_user: bool, row: int, given: np.ndarray, penalties: Penalties) -> None:
+        ledger, scratch = self._rows.history.ledger, (self._gathered, *self._scratch)
+        self._solve_row(of_user, row, given, penalties, ledger, *self._tables, *scratch)
+
+
+def _days_of(scorer: SgdScorer) -> Days | None:
+    if (visits := scorer.visits) is None:
+        return None
+    drift = np.empty(0), _NO_NUMBERS, _NO_VECTORS
+    if scorer.recipe.temporal:
+        drift = scorer.mean_days, scorer.drift_biases, scorer.drift_factors
+    return Days(
+        MICROSECONDS_A_DAY,
+        *visits.calendar,
+        BINS,
+        DRIFT_EXPONENT,
+        *drift,
+        visits.keys,
+        _NO_NUMBERS if visits.biases is None else visits.biases,
+        _NO_VECTORS if visits.factors is None else visits.factors,
+    )

@@ -58,6 +58,7 @@ class ExplicitSGD(Recipe):
             uses_time=bool(timed),
             timed_settings=timed,
             uses_attributes=self.attributes,
+            needs_attributes=self.attributes,
             uses_browsing=self.history,
             improves_steadily=False,  # it rests on a plateau before its factors grow
             refusals={"spark": _NOT_ON_SPARK},

@@ -1,4 +1,4 @@
-"""Scores, fold-in, refreshes and explanations of `ExplicitSGD`."""
+"""Scores, fold-in and explanations of `ExplicitSGD`."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -6,14 +6,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from penchant.data.pairs import Pairs
-from penchant.families.sgd.calendar import BINS, days_of
-from penchant.families.sgd.parts import Features, UserDays, read_mean_days, read_numbers
+from penchant.families.ratings.calendar import BINS, days_of
+from penchant.families.ratings.features import Features
+from penchant.families.ratings.filing import read_numbers
 from penchant.families.sgd.recipe import BIAS_CAUTION, FACTOR_CAUTION, ExplicitSGD, penalty_of
 from penchant.families.sgd.ridge import ridge_shares, ridge_solution
+from penchant.families.sgd.user_days import UserDays, read_mean_days
+from penchant.kernels.content import FEW
 from penchant.model.archive import Members
+from penchant.model.content import Content
 from penchant.model.recipe import Recipe
 from penchant.model.scorer import Asker, Attributes, Breakdown, Occasion, Queries, Scorer
 from penchant.model.weighting import Calibration, observed, rule_of, terms_of
+from penchant.parallel import Workers
 
 USER_TABLES = (
     "user_vectors",
@@ -63,6 +68,7 @@ class SgdScorer(Scorer):
     mean_days: Any = None
     drift_biases: Any = None
     drift_factors: Any = None
+    content: Content | None = None
 
     def __post_init__(self) -> None:
         self.columns = item_columns(self.recipe)
@@ -86,27 +92,20 @@ class SgdScorer(Scorer):
         vectors[0, : len(vector)] += vector
         return self._as_queries(vectors, offsets + bias)
 
-    def refresh_user(self, row: int, pairs: Pairs, attributes: Attributes) -> None:
-        """Solve `p_u` and `b_u` from all of the user's pairs, with every other term held."""
-        pairs = pairs[observed(pairs, self.recipe)]
-        shared = self._shared(row, pairs, attributes)
-        vector, bias = self._solve_user(row, pairs, shared)
-        self.user_vectors[row, : len(vector)], self.user_biases[row] = vector, bias
-        self.warm_users[row] = len(pairs) or shared.of_log.any()
+    def lean_on(self, content: Content, ratings: np.ndarray, workers: Workers) -> None:
+        """Fit the map, and move the centre of the items' penalty. `ratings` counts each one's.
 
-    def refresh_item(self, row: int, raters: Pairs) -> None:
-        """Solve `q_i` and `b_i`, with every other term held. `raters.items` holds users' rows."""
-        factors = self.recipe.factors
-        raters = raters[observed(raters, self.recipe)]
-        weights, targets = terms_of(raters, rule_of(self.recipe, self.calibration))
-        vectors, offsets = self._time_terms(raters.items, raters.times)
-        vectors[:, :factors] += self.user_vectors[raters.items, :factors]
-        offsets += self.user_biases[raters.items]
-        offsets += vectors[:, factors + 1 :] @ self.item_vectors[row, factors + 1 : self.columns]
-        penalties = self._penalties("item", len(raters))
-        free = len(penalties)
-        solved = ridge_solution(vectors[:, :free], weights, targets - offsets, penalties)
-        self.item_vectors[row, :free] = solved
+        An item moves as far as an online refresh would, if its raters' factors were typical.
+        """
+        factors, free = self.recipe.factors, self.recipe.factors + self.recipe.biases
+        learned = self.item_vectors * (np.arange(self.item_vectors.shape[1]) < free)
+        self.content = content = content.fitted(learned, ratings, workers)
+        squares = np.ones(free)
+        squares[:factors] = np.square(self.user_vectors[self.warm_users, :factors]).mean(axis=0)
+        for count in range(FEW):
+            rows, penalties = np.flatnonzero(ratings == count), self._penalties("item", count)
+            kept = penalties / (penalties + count * squares)
+            self.item_vectors[rows, :free] += kept * content.centres(rows)[:, :free]
 
     def explain(self, asker: Asker, occasion: Occasion, item: int) -> Breakdown:
         """Split `p_u` among the ratings as its refresh would; the rest is the remainder."""
@@ -142,7 +141,7 @@ class SgdScorer(Scorer):
         for part in (self.features, self.visits):
             if part is not None:
                 arrays |= part.arrays(self.user_tags, factors)
-        return arrays
+        return arrays | (self.content.arrays() if self.content else {})
 
     @classmethod
     def restore(
@@ -169,6 +168,7 @@ class SgdScorer(Scorer):
             scorer.mean_days = read_mean_days(members, users)
             scorer.drift_biases = read_numbers(members, "drift_biases", users)
             scorer.drift_factors = members.table("drift_factors", users, recipe.factors)
+        scorer.content = Content.restore(members, items, scorer.item_vectors.shape[1])
         return scorer
 
     def _as_queries(self, vectors: np.ndarray, offsets: np.ndarray) -> Queries:

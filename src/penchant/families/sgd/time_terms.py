@@ -3,14 +3,14 @@
 import numpy as np
 
 from penchant.data.pairs import History
-from penchant.families.sgd.calendar import BINS, Calendar, days_of
-from penchant.families.sgd.parts import UserDays, keys_of, split_keys
+from penchant.families.ratings.calendar import BINS, Calendar, days_of
+from penchant.families.ratings.filing import keys_of, split_keys
 from penchant.families.sgd.recipe import ExplicitSGD
 from penchant.families.sgd.scorer import SgdScorer
+from penchant.families.sgd.user_days import UserDays
 from penchant.kernels.arrays import aligned_zeros, padded
 from penchant.kernels.descent import Temporal
 from penchant.memory import require_memory
-from penchant.model.present import usual_span
 
 Counted = dict[str, tuple[np.ndarray, np.ndarray]]
 """By term: its table, and how many ratings use each row."""
@@ -24,7 +24,7 @@ class TimeTerms:
 
     def __init__(self, rated: History, items: int, recipe: ExplicitSGD) -> None:
         assert rated.pairs.times is not None
-        self.calendar = Calendar(*days_of(np.array(usual_span(rated.pairs.times))).tolist())
+        self.calendar = Calendar.of(rated.pairs.times)
         days, owners = days_of(rated.pairs.times).clip(*self.calendar), rated.user_rows()
         counts, width = np.diff(rated.offsets).astype(np.float64), padded(recipe.factors)
         keys = keys_of(owners + 1, days - self.calendar.first)

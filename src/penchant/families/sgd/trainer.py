@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from penchant.data.ids import IdIndex
-from penchant.data.pairs import History, key_counts
+from penchant.data.pairs import key_counts
+from penchant.families.ratings.filing import split_keys
+from penchant.families.ratings.gathering import rated_only
 from penchant.families.sgd.blocks import Blocks
 from penchant.families.sgd.feature_terms import FeatureTerms
-from penchant.families.sgd.parts import split_keys
 from penchant.families.sgd.recipe import (
     TERMS,
     ExplicitSGD,
@@ -23,8 +24,9 @@ from penchant.kernels.arrays import LANES, aligned_zeros, padded, read_only, wid
 from penchant.kernels.descent import BATCH, Core, Ratings, Steps, counted_squares, descend
 from penchant.kernels.problems import ITEMS, USERS, constant
 from penchant.kernels.starting import start_rows
+from penchant.model.content import Content
 from penchant.model.state import ModelState
-from penchant.model.weighting import calibrate, observed, rule_of, terms_of
+from penchant.model.weighting import calibrate, rule_of, terms_of
 from penchant.parallel import Workers, spans
 from penchant.training.trainer import check_start
 from penchant.training.training_set import TrainingSet
@@ -50,7 +52,7 @@ class SgdTrainer:
             "." if recipe.biases else ", or switch biases on, which centres the ratings."
         )
         self.calibration = calibrate(data.history.pairs, recipe, data.newest, workers)
-        rated = _rated(data.history, recipe)
+        rated = rated_only(data.history, recipe)
         weights, targets = terms_of(rated.pairs, rule_of(recipe, self.calibration), workers)
         user_counts = np.diff(rated.offsets).astype(np.float64)
         item_counts = key_counts(rated.pairs.items, len(data.items))
@@ -74,6 +76,7 @@ class SgdTrainer:
         self.counted: Counted = dict(
             zip(Core._fields, zip(self.core, counts, strict=True), strict=True)
         )
+        self.content = Content.of(data.item_table.catalogue)
         self.features = self.time = None
         if recipe.history or recipe.attributes:
             self.features = FeatureTerms(data, rated, recipe, start, workers)
@@ -129,6 +132,8 @@ class SgdTrainer:
             warm[tags[np.count_nonzero(scorer.features.vectors, axis=1)[rows] > 0] - 1] = True
         if self.time is not None:
             self.time.add_to(scorer)
+        if self.content is not None:
+            scorer.lean_on(self.content, self.counted["item_factors"][1], self.workers)
         return scorer
 
     def _descend(self, rate: float, shifts: list[int]) -> float:
@@ -146,7 +151,7 @@ class SgdTrainer:
             _piece(padded(self.recipe.factors)),
         )
         return self.blocks.sweep(
-            shifts, lambda *block: descend(*block, np.empty(BATCH, np.float32), *arguments)
+            shifts, lambda *block: descend(*block, np.empty(2 * BATCH, np.float32), *arguments)
         )
 
     def _step(self, term: str, rate: float) -> tuple[np.float32, np.float32]:
@@ -237,14 +242,6 @@ def _shrunk(vectors: np.ndarray, kept: float, whole: np.ndarray | None) -> np.nd
 def _learned(sources: np.ndarray, trained: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """`sources`, with -1 for the rows that were cold or have no ratings now."""
     return np.where(np.append(trained.any(axis=1), False)[sources] & (counts > 0), sources, -1)
-
-
-def _rated(history: History, recipe: ExplicitSGD) -> History:
-    """Leave out the pairs that were only seen, and not rated."""
-    if history.pairs.weights is None or (kept := observed(history.pairs, recipe)).all():
-        return history
-    offsets = history.offsets - np.flatnonzero(~kept).searchsorted(history.offsets)
-    return History(offsets, history.pairs[kept])
 
 
 def _chunks(table: np.ndarray) -> list[slice]:

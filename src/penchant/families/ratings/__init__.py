@@ -1,0 +1,1 @@
+"""What the `sgd` and `bayes` families share: time, history, attributes and online learning."""

@@ -1,0 +1,3 @@
+from tests.cli.conftest import examples, penchant
+
+__all__ = ["examples", "penchant"]
