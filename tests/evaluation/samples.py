@@ -37,6 +37,15 @@ def random_events(seed, *, users=40, items=25, count=400, values=(1, 6)):
     )
 
 
+def write_fad(folder):
+    """After 2022 everyone takes the one item that was trending, whatever they had before."""
+    rows = [f"{user},own{user},{1_600_000_000 + user}" for user in range(200)]
+    rows += [f"{user},hit,{1_600_001_000 + user}" for user in range(200, 300)]
+    rows += [f"{user},hit,{1_700_000_000 + user}" for user in range(200)]
+    (folder / "fad.csv").write_text("\n".join(["user,item,time", *rows]))
+    return folder / "fad.csv"
+
+
 def event_lists(min_size=1):
     event = st.tuples(
         st.integers(0, 5),

@@ -7,14 +7,16 @@ import penchant as pc
 from penchant.evaluation.comparison import contenders
 from penchant.evaluation.comparison.bootstrap import Bootstrap
 from penchant.evaluation.comparison.replays import ReplayComparison
-from penchant.evaluation.comparison.results import Comparison, results_of
+from penchant.evaluation.comparison.results import results_of
+from penchant.evaluation.comparison.standings import Comparison
 from penchant.evaluation.protocols import cut
 from penchant.evaluation.report import series
 from penchant.evaluation.report.samples import samples
 from penchant.evaluation.scoring import subject_of
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.outcomes import Tally
-from tests.evaluation.samples import random_events, rows_of, table
+from penchant.model.registry import PRESETS, family_of
+from tests.evaluation.samples import EXAMPLES, random_events, rows_of, table
 
 RECIPES = {"eals": pc.EALS(factors=8, epochs=4), "als": pc.ExplicitALS(factors=4, epochs=4)}
 
@@ -78,18 +80,29 @@ def test_the_share_of_popular_items(orders):
     assert row["popular_share"] == pytest.approx(np.isin(listed.astype(str), popular).mean())
 
 
-def test_the_verdict_tells_a_clear_lead_from_chance(ratings):
-    comparison = compared(ratings, "random", Criteria())
-    assert comparison.headlines == ["ndcg", "rmse"]
-    leader, *leads = comparison.verdict("ndcg")
-    assert leader.startswith("eals has the best ndcg@10")
-    assert "the best baseline, popular, is clear" in " ".join(leads)
-    twins = [comparison.results[0]] * 2
-    tied = Comparison(twins, comparison.cut, comparison.criteria, "ndcg", 0)
-    assert "within chance: 0.0000" in tied.verdict("ndcg")[1]
-    errors = [result.score("rmse") for result in comparison.ranked("rmse")]
-    assert f": {errors[1] - errors[0]:.4f} (" in comparison.verdict("rmse")[1]
-    assert errors[0] < errors[1]
+@pytest.mark.parametrize(
+    ("kind", "criteria"),
+    [("time", Criteria()), ("replay", Criteria()), ("time", Criteria(visit_minutes=30))],
+)
+def test_curves_end_on_the_figures_of_the_table(orders, kind, criteria):
+    comparison = compared(orders, kind, criteria)
+    for metric in comparison.headlines:
+        chart, _ = series.learning_curves(comparison, metric, None)
+        assert chart.lines
+        for result, (epochs, scores) in chart.lines.items():
+            assert (epochs[-1], scores[-1]) == (4, pytest.approx(comparison.row(result)[metric]))
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_preset_has_plain_words_and_a_curve_that_ends_on_its_fit(ratings, name):
+    recipe, parts = replace(PRESETS[name], factors=8, epochs=4), cut(ratings, "time")
+    (contender,) = contenders.model_contenders({name: recipe}, None)
+    assert contender.summary == family_of(recipe).summaries[name]
+    (result,) = results_of([contender], parts, Criteria(), None, on_start=id)
+    metric = "rmse" if contender.predicts_ratings else "ndcg"
+    comparison = Comparison([result], parts, Criteria(), metric, 0)
+    _, scores = series.learning_curves(comparison, metric, None)[0].lines[result]
+    assert scores[-1] == pytest.approx(comparison.row(result)[metric])
 
 
 @pytest.mark.parametrize("exclude_seen", [True, False])
@@ -117,22 +130,40 @@ def test_a_replay_scores_online_and_frozen_models_on_the_same_events(exclude_see
     assert frozen.listed.sum() == online.listed.sum() == k * len(reciprocal_ranks)
 
 
-def test_a_replays_verdict_says_what_learning_adds(orders):
-    comparison = compared(orders, "replay", Criteria())
-    named = {each.name: each for each in comparison.results}
-    runner_up = replace(named["eals"], name="rival", contender=named["als"].contender)
-    frozen = replace(named["eals (frozen)"], outcome=named["popular"].outcome)
-    found = [named["eals"], runner_up, frozen]
-    verdict = Comparison(found, comparison.cut, comparison.criteria, "ndcg", 0).verdict("ndcg")
-    assert "over eals (frozen) is clear" in verdict[-1]
-
-
 def test_samples_are_found_where_a_history_log_adds_users(ratings):
     others = table(*((user, "unrated") for user in range(700)), (ratings.user_ids[0], "other"))
     parts = cut(ratings.with_history(others), "random")
     lineup = contenders.model_contenders({"svdpp": pc.ExplicitSGD(epochs=2, history=True)}, None)
     (result,) = results_of(lineup, parts, Criteria(), None, on_start=id)
     assert len(samples(Comparison([result], parts, Criteria(), "rmse", 0), result)) == 4
+
+
+def suggested(data, recipe, criteria):
+    parts = cut(data, "time", share=0.3)
+    lineup = contenders.model_contenders({"model": recipe}, None)
+    (result,) = results_of(lineup, parts, criteria, None, on_start=id)
+    found = samples(Comparison([result], parts, criteria, "ndcg", 0), result)
+    return [each for sample in found for each in sample.suggestions]
+
+
+def test_samples_give_a_new_items_attributes_and_call_a_repeat_a_repeat():
+    rows = [(user, f"tea{(user + n) % 3}", 1, 1e9 + n) for user in range(30) for n in range(3)]
+    rows += [(user, "cup", 1, 1e9 + n) for user in range(30, 40) for n in range(2)]
+    items = {"item": ["tea0", "tea1", "tea2", "chai", "cup"], "shelf": ["tea"] * 4 + ["china"]}
+    data, recipe = table(*rows).with_items(items), pc.EALS(factors=2, epochs=4)
+    found = suggested(data, recipe, Criteria(exclude_seen=False))
+    assert {e.other_reason for e in found if e.name == "chai"} == {
+        "new, and picked for its shelf: tea"
+    }
+    assert "already in their history" in {each.other_reason for each in found}
+    assert not any(each.name in dict(each.because_of) for each in found)
+
+
+def test_a_sample_reason_says_how_the_item_was_rated(ratings):
+    found = suggested(ratings, RECIPES["als"], Criteria())
+    opinions = {opinion for each in found for _, opinion in each.because_of}
+    assert opinions
+    assert opinions <= {f"rated {value:g}" for value in ratings.columns()["value"]}
 
 
 def test_the_groups_of_a_chart_match_evaluate_on_those_users(orders):
@@ -177,3 +208,21 @@ def test_the_days_of_trending_are_picked_without_the_test_part():
     (trending,) = contenders.baseline_contenders(["trending"], [], parts, Criteria(k=1), 0, None)
     assert trending.remark.startswith("days=0.25,")
     assert pc.evaluate(trending.fit(parts.train), parts.test, k=1)["hit_rate"] == 0
+
+
+def test_models_and_baselines_cover_the_same_catalogue(orders):
+    data = orders.with_items(EXAMPLES / "products.csv")
+    (row,) = (r for r in compared(data, "time", Criteria(k=200)).rows() if r["model"] == "popular")
+    assert row["coverage"] == 160 / 165
+
+
+@pytest.mark.parametrize("kind", ["time", "replay"])
+def test_an_item_that_only_the_catalogue_describes_can_be_a_hit(kind):
+    rows = [(user, f"old{user % 3}", 1, 1_600_000_000 + user) for user in range(60)]
+    rows += [(user, "new", 1, 1_700_000_000 + user) for user in range(60)]
+    items = ["old0", "old1", "old2", "new", "unsold", "unsold too"]
+    data = table(*rows).with_items({"item": items, "shelf": list("abcabc")})
+    parts, criteria = cut(data, kind, share=0.5), Criteria()
+    lineup = contenders.model_contenders({"blend": pc.Blend(factors=2, epochs=2)}, None)
+    *_, frozen = results_of(lineup, parts, criteria, None, on_start=id)
+    assert frozen.outcome.figures()["hit_rate"] == 1

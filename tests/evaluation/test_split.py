@@ -1,4 +1,6 @@
 from collections import Counter
+from datetime import date
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 import penchant as pc
 from penchant.data.interactions import log_of
 from penchant.data.ratings import looks_like_ratings
+from penchant.evaluation import protocols
 from penchant.evaluation.protocols import cut
 from tests.evaluation.samples import EXAMPLES, event_lists, pairs_of, random_events, rows_of, table
 
@@ -153,3 +156,47 @@ def test_ratings_are_told_from_counts(orders, ratings):
     unnamed = pc.read(ratings.columns())
     found = [looks_like_ratings(log_of(data)) for data in (ratings, unnamed, orders)]
     assert found == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "at",
+    [
+        "2024-11-01",
+        "2024-11-01T01:00:00+01:00",
+        date(2024, 11, 1),
+        np.datetime64("2024-11-01"),
+        1_730_419_200,
+    ],
+)
+def test_a_cut_at_a_date_holds_out_that_moment_and_all_after(at):
+    data = table(*((1, f"i{step}", 1, 1_730_419_200 + step) for step in (5, -1, 0, -9)))
+    train, test = pc.split.by_time(data, at=at)
+    assert (set(train.item_ids), set(test.item_ids)) == ({"i-1", "i-9"}, {"i0", "i5"})
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"at": "2023-01-01"}, "nothing to train on: the events run from 2024-01-01"),
+        ({"at": "2030-01-01"}, "nothing to test on"),
+        ({"at": "01/11/2024"}, "either the day or the month"),
+        ({"at": "soon"}, "--split-at.* is not a time"),
+        ({"at": "2024-11-01", "test": 0.3}, "Give one"),
+    ],
+)
+def test_a_bad_date_is_refused(orders, options, words):
+    with pytest.raises(pc.PenchantError, match=words):
+        pc.split.by_time(orders, **options)
+
+
+def test_earlier_windows_join_up_and_never_train_on_their_future(orders):
+    latest = protocols.cut(orders, "time", at="2024-11-15")
+    cuts = [latest, *protocols.earlier_cuts(latest, 2)]
+    for later, earlier in pairwise(cuts):
+        assert sorted(rows_of(earlier.train) + rows_of(earlier.test)) == sorted(
+            rows_of(later.train)
+        )
+        assert earlier.train.columns()["time"].max() < earlier.test.columns()["time"].min()
+        assert len(earlier.test) == pytest.approx(len(latest.test), rel=0.01)
+    with pytest.raises(pc.DataError, match="has room for"):
+        protocols.check_room(latest, 50)

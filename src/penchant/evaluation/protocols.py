@@ -1,6 +1,8 @@
 """Choosing a split that suits the data, and saying which it was."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -32,6 +34,7 @@ def cut(
     kind: str | None = None,
     *,
     share: float | None = None,
+    at: str | None = None,
     seed: int = 0,
     ratings: bool = False,
     visits: bool = False,
@@ -59,11 +62,8 @@ def cut(
                 "not how well the next one is predicted. For that, split by time."
             )
     elif kind in ("time", "replay"):
-        train, test = split.by_time(data, 0.1 if share is None else share)
-        times = log_of(test).times
-        assert times is not None
-        start = str(np.datetime64(int(times.min()), "us").astype("M8[m]")).replace("T", " ")
-        held_out = f"the newest {len(test) / len(data):.0%} of the events, from {start} UTC"
+        train, test = split.by_time(data, 0.1 if share is None else share, at=at)
+        held_out = f"the newest {len(test) / len(data):.0%} of the events, from {start_of(test)}"
         if (history := log_of(data).browsing) is not None and history.times is None:
             caution = (
                 "The history log has no times, so all of it is trained on. If it runs past the "
@@ -75,6 +75,34 @@ def cut(
         train, test = split.random(data, share, seed)
         held_out = f"a random {100 * share:.3g}% of the pairs"
     return Cut(kind, train, test, held_out, reason, caution)
+
+
+def room_for(latest: Cut) -> int:
+    """The most windows, if the oldest is to train on no fewer events than it tests on."""
+    return max(len(latest.train) // len(latest.test), 1)
+
+
+def check_room(latest: Cut, windows: int) -> None:
+    size = len(latest.test)
+    if windows > (room := room_for(latest)):
+        raise DataError(
+            f"The data has room for {room:,} of the {windows:,} windows of about {size:,} events. "
+            "Lower --windows, or hold out less."
+        )
+
+
+def earlier_cuts(latest: Cut, count: int) -> Iterator[Cut]:
+    """Cuts by time, newest first. Each tests on about as many events, just before the last's."""
+    parts, size = latest, len(latest.test)
+    for _ in range(count):
+        end = start_of(parts.test)
+        # Events that share a time stay together, so less may be left than was counted on.
+        parts = cut(parts.train, latest.kind, share=min(size / len(parts.train), 0.5))
+        yield replace(parts, held_out=f"the events from {start_of(parts.test)} until {end}")
+
+
+def start_of(events: Interactions) -> str:
+    return split.time_text(int(cast(np.ndarray, log_of(events).times).min()))
 
 
 def _share_tied(train: EventLog, last: EventLog) -> float:

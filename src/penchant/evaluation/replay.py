@@ -8,7 +8,9 @@ import numpy as np
 
 from penchant.data.interactions import Interactions, log_of
 from penchant.data.log import EventLog
-from penchant.errors import DataError
+from penchant.errors import DataError, SettingsError
+from penchant.evaluation.baselines.base import Baseline
+from penchant.evaluation.baselines.stepping import RcdSubject
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.outcomes import Outcome, Ranked, Rated, outcome_of
 from penchant.metrics.percentiles import position_in
@@ -30,7 +32,7 @@ _STEP = 1000  # events between reports of progress
 
 
 def replay(
-    model: Model | OnlineModel,
+    model: Model | OnlineModel | Baseline,
     events: Interactions,
     *,
     k: int = 100,
@@ -43,6 +45,7 @@ def replay(
     the number that were ranked. An event with a value of 0 or less is learned and not ranked; so
     is one whose pair has been seen, with `exclude_seen`. A copy learns, so `model` does not change.
     A `Blend` is asked at each event's time, so it can tell a visit that goes on from a new one.
+    Of the baselines, only `rcd` learns online and can be replayed.
     """
     criteria = Criteria(k, exclude_seen)
     found = replay_ranks(model, events, criteria, new_event_weight).outcome(criteria.k).figures()
@@ -87,7 +90,7 @@ class Replayed:
 
 
 def replay_ranks(
-    model: Model | OnlineModel,
+    model: Model | OnlineModel | Baseline,
     events: Interactions,
     criteria: Criteria,
     new_event_weight: float | None = None,
@@ -96,7 +99,7 @@ def replay_ranks(
     log = log_of(events)
     if not len(log):
         raise DataError("There are no events to replay. Hold out a larger part of the data.")
-    live = HostedModel(model, new_event_weight=new_event_weight)
+    live = _learning_copy(model, new_event_weight)
     batch, state = live.check_log(log), live.state
     live.take_side_tables(log)
     new_items = np.count_nonzero(state.items.rows(log.items.values) < 0)
@@ -110,6 +113,21 @@ def replay_ranks(
                 live.learn(event)
             on_progress(stop)
     return found
+
+
+def learns_online(model: Model | Baseline) -> bool:
+    return not isinstance(model, Baseline) or isinstance(model._subject, RcdSubject)
+
+
+def _learning_copy(model: Model | OnlineModel | Baseline, weight: float | None) -> HostedModel:
+    if not isinstance(model, Baseline):
+        return HostedModel(model, new_event_weight=weight)
+    if not isinstance(model._subject, RcdSubject):
+        raise SettingsError(
+            f"The baseline {model._name} does not learn online. Score it with pc.evaluate, or "
+            "replay a model or pc.baselines.rcd."
+        )
+    return model._subject.online(weight)
 
 
 @dataclass
@@ -133,7 +151,7 @@ class _Judge:
         if not wanted and not traits.predicts_ratings:
             return
         found.cold_user[place] = not state.warm(user_rows)[0]
-        if item < 0 or state.item_table.audience[item, 0] == 0:
+        if item < 0 or not state.warm_items(slice(item, item + 1))[0]:
             found.cold_item[place], item = True, -1
         times = None if found.log.times is None else event.times
         if traits.predicts_ratings:

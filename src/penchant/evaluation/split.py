@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from penchant.data.log import EventLog
 from penchant.errors import DataError, SettingsError
 from penchant.model.arguments import list_length
 from penchant.model.recipe import SEED
+from penchant.tables.times import is_dated, to_microseconds
 
 __all__ = ["by_time", "folds", "last", "random"]
 
 _Parts = tuple[Interactions, Interactions]
+_NEWEST_SHARE = 0.1
 
 
 def random(data: Interactions, test: float = 0.2, seed: int = 0) -> _Parts:
@@ -50,30 +53,60 @@ def last(data: Interactions, n: int = 1) -> _Parts:
     return _parts(data, held_out)
 
 
-def by_time(data: Interactions, test: float = 0.1) -> _Parts:
+def by_time(data: Interactions, test: float = _NEWEST_SHARE, *, at: Any = None) -> _Parts:
     """(train, test), with about the newest share `test` of the events held out.
 
-    The cut falls between two different times, as near to that share as it can. A history log
-    that has times is cut at the same moment.
+    The cut falls between two different times, as near to that share as it can. Or give `at`, a
+    time such as `"2024-11-01"`, to hold out the events from then on; with no zone it is in UTC.
+    A history log that has times is cut at the same moment.
     """
     times = log_of(data).times
     _check_share(test)
+    if at is not None and test != _NEWEST_SHARE:
+        raise SettingsError("test= and at= each say where to cut. Give one.")
     if times is None:
         raise DataError(
             "A split by time needs the time of each event, and the data has no time column. "
             "Name it with time= (--time), or split at random."
         )
-    ordered = np.sort(times)
-    cuts = np.flatnonzero(np.diff(ordered)) + 1
-    if not len(cuts):
+    if not len(times) or times.min() == times.max():
         raise DataError("A split by time needs events at two different times. Split at random.")
-    cut = cuts[np.abs(cuts - (1 - test) * len(times)).argmin()]
-    train, held_out = _parts(data, times >= ordered[cut])
+    start = _start_of_newest(times, test) if at is None else _time_among(times, at)
+    train, held_out = _parts(data, times >= start)
     history = log_of(data).browsing
     if history is None or history.times is None:
         return train, held_out
-    later = history.times >= ordered[cut]
+    later = history.times >= start
     return _with_history(train, history, ~later), _with_history(held_out, history, later)
+
+
+def _start_of_newest(times: np.ndarray, share: float) -> int:
+    ordered = np.sort(times)
+    cuts = np.flatnonzero(np.diff(ordered)) + 1
+    return int(ordered[cuts[np.abs(cuts - (1 - share) * len(times)).argmin()]])
+
+
+def _time_among(times: np.ndarray, at: Any) -> int:
+    first, last = int(times.min()), int(times.max())
+    start = moment_of(at, dated=is_dated(last))
+    if not first < start <= last:
+        raise DataError(
+            f"A cut at {time_text(start)} leaves nothing to {'train' if start <= first else 'test'}"
+            f" on: the events run from {time_text(first)} to {time_text(last)}. Cut in between."
+        )
+    return start
+
+
+def moment_of(at: Any, *, dated: bool = True) -> int:
+    """The time of a cut, in microseconds."""
+    try:
+        return int(to_microseconds([at], "at", dated)[0])
+    except DataError as error:
+        raise SettingsError(str(error).replace("at[0]", "at= (--split-at)", 1)) from None
+
+
+def time_text(microseconds: int) -> str:
+    return str(np.datetime64(microseconds, "us").astype("M8[m]")).replace("T", " ") + " UTC"
 
 
 def _with_history(data: Interactions, history: EventLog, keep: np.ndarray) -> Interactions:

@@ -7,6 +7,7 @@ from penchant.metrics.outcomes import Tally
 RESAMPLES = 1000
 # Drawing random groups of users gives the same spread as drawing users, at a bounded cost.
 _MOST_GROUPS = 4096
+_TAIL = 2.5  # percent on either side
 
 Interval = tuple[float, float]
 
@@ -23,15 +24,16 @@ class Bootstrap:
     def interval(self, tally: Tally) -> Interval:
         return _middle(self._means(tally))
 
-    def difference(self, first: Tally, second: Tally) -> Interval:
-        return _middle(self._means(first) - self._means(second))
+    def difference(self, first: Tally, second: Tally, tries: int = 1) -> Interval:
+        """Wide enough to hold for the luckiest of `tries` differences, by Bonferroni's rule."""
+        return _middle(self._means(first) - self._means(second), _TAIL / tries)
 
     def _means(self, tally: Tally) -> np.ndarray:
         amounts, weights = tally.totals(self._groups[tally.users], self._count)
         return tally.ratio(self._draws @ amounts, self._draws @ weights)
 
 
-def _middle(values: np.ndarray) -> Interval:
-    """The middle 95%, of the draws that held a scored user."""
-    low, high = np.nanpercentile(values, [2.5, 97.5])
+def _middle(values: np.ndarray, tail: float = _TAIL) -> Interval:
+    """Of the draws that held a scored user."""
+    low, high = np.nanpercentile(values, [tail, 100 - tail])
     return float(low), float(high)

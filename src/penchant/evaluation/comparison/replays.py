@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from penchant.data.interactions import Interactions, log_of
+from penchant.evaluation.baselines.base import Baseline
 from penchant.evaluation.replay import replay_ranks
 from penchant.metrics.criteria import Criteria
 from penchant.metrics.held_out import Targets, marked_earlier, marks_seen
@@ -47,7 +48,7 @@ class ReplayComparison:
         relevant = criteria.is_relevant(self._values)
         self.counted = self._weighed & relevant & ~self._repeated
 
-    def learning(self, model: Model, progress: bool | None) -> Outcome:
+    def learning(self, model: Model | Baseline, progress: bool | None) -> Outcome:
         with progress_bar("Replaying", _PROGRESS_STEPS, progress) as advance:
 
             def show(events: int) -> None:
@@ -59,10 +60,12 @@ class ReplayComparison:
 
     def frozen(self, subject: Subject, threads: int | None) -> Outcome:
         """The scores never change, but with `exclude_seen` a user's events leave the list."""
-        ranks = self._first_ranks(subject, threads)[self._pairs]
+        # Unlike `self.items`, with those that the subject has from a catalogue.
+        items = subject.items.rows(self.log.items.values)[self.log.item_rows[self.order]]
+        ranks = self._first_ranks(subject, items, threads)[self._pairs]
         if self.criteria.exclude_seen:
             ranks = _moved_up(self.users, ranks * ~self._seen, self._marks)
-        ranks[(ranks > self.criteria.k) | (subject.audience[self.items] == 0)] = 0
+        ranks[(ranks > self.criteria.k) | ~subject.warm_items()[items]] = 0
 
         errors, log = np.full(len(ranks), np.nan), self.log
         if subject.predicts_ratings and log.times is not None:
@@ -70,7 +73,7 @@ class ReplayComparison:
             predicted = subject.ratings(*ids, log.times[self.order])
             errors[self._weighed] = (predicted - self._values)[self._weighed]
 
-        listed = np.zeros(self._catalogue, np.int64)
+        listed = np.zeros(max(self._catalogue, len(subject.items)), np.int64)
         users, events = np.unique(self.users[self.counted], return_counts=True)
         lists = subject.lists(
             log.users.take(users), self.criteria.k, self.criteria.exclude_seen, threads
@@ -81,9 +84,9 @@ class ReplayComparison:
             events = events[len(rows) :]
         return self._outcome(ranks, errors, listed)
 
-    def _first_ranks(self, subject: Subject, threads: int | None) -> np.ndarray:
+    def _first_ranks(self, subject: Subject, items: np.ndarray, threads: int | None) -> np.ndarray:
         """Each distinct pair's rank before any event, as deep as it could rise from."""
-        users, items = self.users[self._firsts], self.items[self._firsts]
+        users, items = self.users[self._firsts], items[self._firsts]
         # Users with many events need long lists, which the others are spared.
         depths = 4 ** np.ceil(np.log2(np.bincount(users)) / 2)[users] * self.criteria.exclude_seen
         ranks = np.zeros(len(users), np.int64)

@@ -14,6 +14,7 @@ from penchant.evaluation.report.series import Chart
 
 _MODEL_COLOURS = ("#0b62c4", "#e0660f", "#0e8f63", "#b3379b", "#c42b3a", "#5b3fd1", "#0a9db5")
 _BASELINE_COLOURS = ("#8b949e", "#b08d57", "#3d444d", "#7fa6a0", "#a98bb8", "#c9a3a0", "#96a35c")
+_LISTS_COLOURS = ("#000000", "#7a4a12")
 _TICK_ROOM = 54  # characters across a chart
 _LOOK = {
     "svg.hashsalt": "penchant",
@@ -42,9 +43,12 @@ def pens_for(results: list[Result]) -> dict[Result, Pen]:
         is_model = result.model is not None
         peers = [each for each in contenders if (each.recipe is not None) == is_model]
         colours = _MODEL_COLOURS if is_model else _BASELINE_COLOURS
+        if result.contender.lists:
+            pens[result] = Pen(_LISTS_COLOURS[peers.index(result.contender) % 2], "solid")
+            continue
         style = "dotted" if replayed and not result.online else "solid"
         colour = colours[peers.index(result.contender) % len(colours)]
-        pens[result] = Pen(colour, style if is_model else "dashed")
+        pens[result] = Pen(colour, style if is_model or result.online else "dashed")
     return pens
 
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from penchant.data.ids import Key, key_of
 from penchant.data.interactions import log_of
-from penchant.evaluation.comparison.results import Comparison, Result
+from penchant.evaluation.comparison.results import Result
+from penchant.evaluation.comparison.standings import Comparison
 from penchant.metrics.percentiles import seen_cells
 from penchant.model.frozen import Model, state_of
+from penchant.model.recipe import predicts_ratings
+from penchant.model.results import Explanation
 
 _ACTIVITY = (0.1, 0.4, 0.7, 0.95)  # quantiles of the test users' number of training events
 _SHOWN = 5
@@ -18,13 +21,14 @@ _OTHER_REASONS = {
     "attributes": "liked by similar users",
     "popularity": "popular",
     "trending": "trending",
+    "newness": "new",
 }
 
 
 @dataclass(frozen=True)
 class Suggestion:
     name: str
-    because_of: list[str]
+    because_of: list[tuple[str, str]]  # a past item, and what the user made of it
     other_reason: str
     hit: bool
 
@@ -71,15 +75,40 @@ def _sample(comparison: Comparison, model: Model, test_row: int) -> Sample:
     keys = set(map(key_of, held_out))
 
     newest_first = np.argsort(history.get("time", history["value"]), kind="stable")[::-1]
+    values = dict(zip(history["item"].tolist(), history["value"].tolist(), strict=True))
     suggestions = []
     for item in model.recommend(user, _SHOWN, exclude_seen=criteria.exclude_seen).items:
         why = model.explain(user, item, exclude_seen=criteria.exclude_seen)
-        past = [(past, amount) for past, amount in why.items[:_REASONS] if amount > 0]
-        other = "" if past else max(_OTHER_REASONS, key=lambda term: why.terms.get(term, -np.inf))
-        reason = _OTHER_REASONS[other] if other in why.terms else ""
-        because_of = names([each for each, _ in past])
+        past = [each for each, amount in why.items[:_REASONS] if amount > 0]
+        if log_of(comparison.cut.train).items.row(item) < 0:
+            past, reason = [], _reason_for_new(why)
+        elif item in values:
+            past, reason = [], "already in their history"
+        else:
+            reason = "" if past else _other_reason(why)
+        opinions = [_opinion(model, values.get(each)) for each in past]
+        because_of = list(zip(names(past), opinions, strict=True))
         suggestions.append(Suggestion(names([item])[0], because_of, reason, key_of(item) in keys))
     recent = names(history["item"][newest_first[:_SHOWN]].tolist())
     return Sample(
         user, len(newest_first), recent, suggestions, names(held_out[:_SHOWN]), len(held_out)
     )
+
+
+def _reason_for_new(why: Explanation) -> str:
+    """Nobody has the item yet, so only the catalogue speaks for it."""
+    raising = [(name, value) for name, value, amount in why.attributes[:_REASONS] if amount > 0]
+    named = ", ".join(name if value is None else f"{name}: {value}" for name, value in raising)
+    return f"new, and picked for its {named}" if named else "new"
+
+
+def _other_reason(why: Explanation) -> str:
+    amount, term = max((why.terms.get(term, -np.inf), term) for term in _OTHER_REASONS)
+    return _OTHER_REASONS[term] if amount > -np.inf else ""
+
+
+def _opinion(model: Model, value: float | None) -> str:
+    """A low rating can raise another item's score, and must not pass for a liking."""
+    if value is None:  # from a history log
+        return ""
+    return f"rated {value:g}" if predicts_ratings(model.recipe) else "disliked" * (value < 0)

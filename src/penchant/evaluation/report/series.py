@@ -1,17 +1,19 @@
 """The numbers behind the report's charts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
 from penchant.data.interactions import log_of
-from penchant.evaluation.comparison.results import Comparison, Result
-from penchant.evaluation.scoring import subject_of
+from penchant.evaluation.comparison.replays import ReplayComparison
+from penchant.evaluation.comparison.results import Result
+from penchant.evaluation.comparison.standings import Comparison
+from penchant.evaluation.scoring import outcome_on, subject_of
 from penchant.metrics.names import RATING_METRICS
 from penchant.metrics.outcomes import Tally
-from penchant.metrics.visits import visit_outcome
 from penchant.model.frozen import Model
 from penchant.parallel import Workers
 from penchant.training.checkpoints import train_watched
@@ -32,52 +34,59 @@ class Chart:
     lines: Mapping[Result, tuple[Sequence[float], Sequence[float]]]
     ticks: Sequence[str] = ()  # the names of x = 0, 1, 2 and so on
     level: tuple[Result, float] | None = None
+    names_ends: bool = False  # the legend gives the figure that each line ends on
 
 
-def learning_curves(comparison: Comparison, threads: int | None) -> list[Chart]:
+def learning_curves(comparison: Comparison, metric: str, threads: int | None) -> list[Chart]:
     """Each model is trained again, since pausing to score it would spoil the time of its fit."""
-    charts = []
-    for metric in comparison.headlines:
-        trained = [each for each in comparison.ranked(metric) if each.model and not each.online]
-        lines = {
-            result: _curve(comparison, result, metric, threads)
-            for result in _meant_for(metric, trained)
-        }
-        rivals = [each for each in comparison.ranked(metric) if each.model is None]
-        level = None
-        if rivals and comparison.cut.kind != "replay":  # which averages over events, not users
-            level = rivals[0], rivals[0].outcome.tallies[metric].mean()
-        title = comparison.title(metric)
-        charts.append(Chart(f"{title} by epoch", "epoch", title, lines, level=level))
-        losses = {result: _relative_losses(result.model) for result in lines if result.model}
-        charts.append(Chart("Training loss", "epoch", "share of the first epoch's", losses))
-    return charts
+    ranked = [each for each in comparison.ranked(metric) if comparison.competes(each, metric)]
+    trained = _meant_for(metric, [each for each in ranked if each.model and not each.online])
+    score = _scoring(comparison, metric, threads)
+    lines = {result: _curve(comparison, result, score, threads) for result in trained}
+    rival = next((each for each in ranked if each.model is None), None)
+    level = None if rival is None else (rival, rival.outcome.tallies[metric].mean())
+    title = comparison.title(metric)
+    losses = {result: _relative_losses(result.model) for result in lines if result.model}
+    return [
+        Chart(f"{title} by epoch", "epoch", title, lines, level=level, names_ends=True),
+        Chart("Training loss", "epoch", "share of the first epoch's", losses),
+    ]
 
 
 def _relative_losses(model: Model) -> tuple[Sequence[float], Sequence[float]]:
     return range(1, len(model.losses) + 1), [each / (model.losses[0] or 1) for each in model.losses]
 
 
+def _scoring(comparison: Comparison, metric: str, threads: int | None) -> Callable[[Model], float]:
+    """The metric as the table has it."""
+    cut, criteria = comparison.cut, comparison.criteria
+    if cut.kind == "replay":
+        replay = ReplayComparison(cut.train, cut.test, criteria)
+        return lambda model: replay.frozen(subject_of(model), threads).figures()[metric]
+    if criteria.visit_minutes is not None:
+        test = log_of(cut.test)
+        return lambda model: outcome_on(subject_of(model), test, criteria, threads).figures()[
+            metric
+        ]
+    return lambda model: Validation(cut.test, metric, criteria, threads, strict=False).score(model)
+
+
 def _curve(
-    comparison: Comparison, result: Result, metric: str, threads: int | None
+    comparison: Comparison, result: Result, score: Callable[[Model], float], threads: int | None
 ) -> tuple[list[float], list[float]]:
-    recipe, test, criteria = result.contender.recipe, comparison.cut.test, comparison.criteria
+    """Looking leaves the training as it was, so the curve ends on the table's figure."""
+    recipe = result.contender.recipe
     assert recipe is not None
-    validation = Validation(test, metric, criteria, threads, strict=False)
     scores: dict[float, float] = {}
 
     def look(epoch: int, model: Model) -> bool:
-        if criteria.visit_minutes is None:
-            scores[epoch] = validation.score(model)
-        else:
-            outcome = visit_outcome(subject_of(model), log_of(test), criteria, threads)
-            scores[epoch] = outcome.figures()[metric]
+        scores[epoch] = score(model)
         return True
 
     with Workers(threads) as workers:
         pairs = training_set(log_of(comparison.cut.train), recipe, workers)
     stops = set(np.linspace(1, recipe.epochs, _CURVE_POINTS).round().astype(int).tolist())
-    train_watched(pairs, recipe, stops, look, threads)
+    train_watched(pairs, recipe, stops, look, threads, finishing=False)
     return list(scores), list(scores.values())
 
 
@@ -99,7 +108,8 @@ def by_popularity(comparison: Comparison, metric: str) -> Chart:
         result: result.outcome.tallies[metric] if ratings else result.outcome.found
         for result in _meant_for(metric, comparison.ranked(metric))
     }
-    sizes = {result: audience[tally.items] for result, tally in tallies.items()}
+    new = len(audience) - 1  # another system may list items that training lacks
+    sizes = {e: audience[cast(np.ndarray, t.items).clip(max=new)] for e, t in tallies.items()}
     name = metric if ratings else f"share found in the top {comparison.criteria.k:,}"
     title = f"{metric if ratings else 'Hits'} by item popularity"
     return _grouped(title, "the item's users in training", name, tallies, sizes)

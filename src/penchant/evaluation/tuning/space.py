@@ -48,6 +48,7 @@ class Space:
             **own_axes,
             "epochs": Axis(0, 2, max(recipe.epochs // 2, 1), 4 * recipe.epochs),
         }
+        axes = {name: axis for name, axis in axes.items() if name in specs_of(type(recipe))}
         start = {name: getattr(self._base, name) for name in axes}
         if decays and (span := newest - oldest):
             endless = max(4 * span / MICROSECONDS_A_DAY, 2 * (recipe.half_life_days or 0))

@@ -18,6 +18,7 @@ from penchant.model.recipe import SEED, Recipe, Spec, predicts_ratings, specs_of
 from penchant.model.registry import DEFAULT_RECIPE, checked_recipe
 from penchant.progress import progress_bar
 from penchant.training.fitting import check_learnable, check_memory
+from penchant.training.trainer import check_missing_weights
 from penchant.training.validation import Validation, usual_metric
 
 DEFAULT_TRIALS = 40
@@ -112,6 +113,7 @@ class Tuner:
     def validation_cut(self, data: Interactions, split: str | None) -> Cut:
         if split is not None:
             _SPLIT.checked("split", split)
+        check_missing_weights(log_of(data), self.recipe)
         parts = cut(data, split, seed=self._seed, ratings=predicts_ratings(self.recipe))
         test = log_of(parts.test)
         if self.metric in RATING_METRICS or len(test.users) <= _MOST_USERS:
