@@ -3,7 +3,7 @@ BIN := .venv/bin
 # What pip is asked for. A CPU build is enough for test-gpu, and far smaller.
 TORCH ?= torch
 
-.PHONY: demo test test-slow test-spark test-gpu card lint docs benchmark
+.PHONY: demo test test-slow test-postgres test-browser test-spark test-gpu card lint docs benchmark
 
 demo: .venv/installed
 	@echo "The first fit compiles its kernels, which takes about half a minute."
@@ -21,6 +21,13 @@ test: .venv/installed-test
 
 test-slow: .venv/installed-test
 	$(BIN)/pytest -q -m slow
+
+# The server's tests again, and those of replicas. They start a PostgreSQL of their own.
+test-postgres: .venv/installed-test
+	PENCHANT_TEST_STORE=postgres $(BIN)/pytest -q tests/server
+
+test-browser: .venv/installed-test .venv/axe/installed
+	$(BIN)/pytest -q tests/browser
 
 test-spark: .venv/installed-spark
 	$(BIN)/pytest -q tests/spark
@@ -52,7 +59,11 @@ benchmark: .venv/installed-peers .venv/libmf.so
 	touch $@
 
 .venv/installed-test: .venv/installed
-	$(BIN)/pip install -q -e ".[server,tune,report]" --group test --group lint
+	$(BIN)/pip install -q -e ".[server,postgres,tune,report]" --group test --group lint
+	touch $@
+
+.venv/axe/installed: | .venv/installed
+	npm install --loglevel error --no-save --no-audit --no-fund --prefix $(@D) axe-core@4.14.1
 	touch $@
 
 .venv/installed-spark: .venv/installed-test

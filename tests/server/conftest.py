@@ -1,7 +1,15 @@
 import pytest
 
 import penchant as pc
-from tests.server.harness import EXAMPLES, Inside
+from tests.server.harness import EXAMPLES, ON_POSTGRES, Inside
+
+
+def pytest_collection_modifyitems(config, items):
+    """One suite covers both stores, but for the tests that are marked as needing one."""
+    other = "sqlite" if ON_POSTGRES else "postgres"
+    left_out = [item for item in items if item.get_closest_marker(other)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
 
 
 @pytest.fixture(scope="session")

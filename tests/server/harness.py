@@ -1,11 +1,13 @@
 """Servers for tests: one inside this process, and the real command on loopback."""
 
+import atexit
 import os
 import re
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import httpx
@@ -13,13 +15,16 @@ import numpy as np
 from fastapi.testclient import TestClient
 
 import penchant as pc
+from benchmarks.cluster import Cluster
 from penchant.server.http.app import application
+from penchant.server.http.tokens import Tokens
 from penchant.server.service import Service
 from penchant.server.settings import Settings
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOKEN = "a-token-only-for-tests"
 DAY = 86400
+ON_POSTGRES = os.environ.get("PENCHANT_TEST_STORE") == "postgres"
 AWKWARD_IDS = [
     *("7", "007", str(2**53), str(2**53 + 1), str(2**70), "-1", "1E3", "#5", "NA"),
     *("a/b c", "Zoë", "a+b&c=%41", "nul\x00byte", " padded ", "x" * 1024),
@@ -34,8 +39,35 @@ def wait_for(condition, seconds=120, pause=0.02):
     return found
 
 
-def bytes_in(folder):
-    return b"".join(file.read_bytes() for file in folder.iterdir())
+@cache
+def shared_cluster():
+    cluster = Cluster(fsync="off")
+    atexit.register(cluster.remove)
+    return cluster
+
+
+@cache
+def database_of(state):
+    """The URL of the database that goes with a state folder. None when testing SQLite."""
+    return shared_cluster().new_database() if ON_POSTGRES else None
+
+
+def sql(url, statement, parameters=None):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, parameters)
+        return cursor.fetchall() if cursor.description else None
+
+
+def bytes_in(folder, url=None):
+    """All that is stored in a folder and its database, but the id that each start draws anew."""
+    held = [file.read_bytes() for file in folder.iterdir() if file.name != "replica"]
+    if url := url or (not (folder / "log.sqlite").exists() and database_of(folder)):
+        for table in ("entries", "forgotten", "model_parts", "counts"):
+            rows = sql(url, f"SELECT * FROM penchant.{table} ORDER BY 1, 2")
+            held += [c if isinstance(c, bytes) else str(c).encode() for row in rows for c in row]
+    return b"".join(held)
 
 
 def as_json(found):
@@ -66,7 +98,20 @@ class Calls:
     def send(self, *events):
         """Each event is a dict, or (user, item)."""
         listed = [e if isinstance(e, dict) else {"user": e[0], "item": e[1]} for e in events]
-        return self.call("POST", "/v1/events", {"events": listed})
+        receipt = self.call("POST", "/v1/events", {"events": listed})
+        self.position = receipt.pop("position")
+        return receipt
+
+    def try_deploy(self, file, **query):
+        return self.http.put("/v1/model", content=Path(file).read_bytes(), params=query)
+
+    def deploy(self, file, **query):
+        response = self.try_deploy(file, **query)
+        assert response.is_success, response.text
+        return response.json()
+
+    def roll_back(self):
+        return self.call("POST", "/v1/model/rollback")
 
     def listed(self, user, **query):
         return [row["item"] for row in self.get("/v1/recommend", user=user, **query)["items"]]
@@ -94,16 +139,22 @@ class Calls:
 class Inside(Calls):
     """The whole application in this process, with no socket."""
 
-    def __init__(self, model_file, state, token=None, **settings):
+    def __init__(self, model_file, state, tokens=(), **settings):
         settings = {"snapshot_every": DAY, "retention": 30 * DAY, **settings}
-        self.state = state
+        if "database_url" not in settings:
+            settings["database_url"] = database_of(state)
+        self.state, self.database = state, settings["database_url"]
         self._stack = ExitStack()
         self.service = self._stack.enter_context(Service(Settings(model_file, state, **settings)))
-        self.app = application(self.service, token)
+        self.app = application(self.service, Tokens(dict(tokens)))
         self.http = self._stack.enter_context(TestClient(self.app, "http://127.0.0.1:8000"))
 
     def snapshot(self):
         assert self.service.snapshots.save()
+
+    def saved(self):
+        """The store's snapshot."""
+        return self.service.store.load()[0]
 
     def stop(self):
         self._stack.close()
@@ -118,7 +169,10 @@ class Process(Calls):
     """`penchant serve` on a free port of loopback."""
 
     def __init__(self, model_file, state, *flags, token=None):
-        environment = {k: v for k, v in os.environ.items() if k != "PENCHANT_TOKEN"}
+        ours = re.compile("PENCHANT.*(TOKEN|URL)")
+        environment = {k: v for k, v in os.environ.items() if not ours.match(k)}
+        if url := database_of(state):
+            environment["PENCHANT_DATABASE_URL"] = url
         if token:
             environment["PENCHANT_TOKEN"] = token
         environment["PYTHONPATH"] = str(Path(pc.__file__).parents[1])

@@ -92,8 +92,8 @@ def test_a_blend_tells_by_the_servers_clock_whether_a_visit_goes_on(start, blend
         assert server.get("/v1/explain", user=1001, item=item)["score"] == score
         pair = {"users": [1001], "items": [item]}
         assert server.call("POST", "/v1/predict", pair) == {"scores": [score]}
-        shown = server.get("/console/user", user=1001)["items"][0]
-        assert shown["score"] == score == pytest.approx(sum(shown["groups"].values()))
+        shown = server.get("/console/reasons", user=1001, item=item)[0]
+        assert score == pytest.approx(sum(shown["groups"].values()))
         lists.append(expected)
     assert lists[0] != lists[1] == as_json(server.service.model.recommend(1001))
     assert server.get("/v1/recommend", user="stranger")["source"] == "trending"

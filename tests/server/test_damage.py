@@ -13,6 +13,8 @@ from penchant.server.store.folder import Folder
 from penchant.server.store.journal import Journal
 from tests.server.harness import bytes_in
 
+pytestmark = pytest.mark.sqlite
+
 PAGE = 4096
 
 

@@ -50,13 +50,14 @@ def test_they_stay_gone_after_a_crash_and_a_refit(start, server):
 def test_an_erasure_that_was_cut_short_is_finished_on_the_next_start(start, server, monkeypatch):
     join_and_leave(server)
     with monkeypatch.context() as patch:
-        patch.setattr(Journal, "erasing", lambda *_: iter(()))
+        patch.setattr(server.service.store, "erasing", lambda *_: iter(()))
         server.stop()
     assert traces_in(server) == TRACES
     server = start()
     wait_for(lambda: not traces_in(server))
 
 
+@pytest.mark.sqlite
 def test_a_reader_of_the_log_only_delays_the_erasure(server):
     join_and_leave(server)
     with closing(sqlite3.connect(server.state / "log.sqlite")) as reader:
@@ -100,6 +101,7 @@ def test_forgetting_everyone(start, trained):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.sqlite
 def test_no_stale_copy_of_an_id_survives_in_a_busy_log(tmp_path, seed):
     """Pages split and merge many times here, which is when SQLite leaves copies behind."""
     rng, journal = random.Random(seed), Journal(tmp_path / "log.sqlite")

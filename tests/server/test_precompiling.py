@@ -42,7 +42,7 @@ def kernels_first_used_by_requests(file, state):
         server.call("PUT", "/v1/hidden", item="TEA-05")
         server.call("DELETE", "/v1/user", user=1002)
         for user in (1001, 1, "stranger"):
-            server.get("/console/user", user=user)
+            server.get("/console/reasons", user=user, item="TEA-02")
             for options in ({"recent": ["TEA-01"]}, {"exclude_seen": False}):
                 server.call("POST", "/v1/recommend", {"user": user, **options})
                 server.call("POST", "/v1/predict", {"users": [user], "items": [1], **options})
@@ -57,6 +57,7 @@ def kernels_first_used_by_requests(file, state):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 @pytest.mark.parametrize("file", ["shop_file", "ratings_file", "blend_file"])
 def test_no_request_has_to_wait_for_the_compiler(request, file, tmp_path):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:

@@ -52,6 +52,7 @@ def test_a_port_in_use(shop_file, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.sqlite
 def test_it_stops_cleanly(shop_file, tmp_path, stop):
     with running(shop_file, tmp_path, token=TOKEN) as server:
         assert server.http.get("/v1/model").status_code == 401
@@ -70,6 +71,7 @@ def test_it_stops_cleanly(shop_file, tmp_path, stop):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="cannot limit another's files here")
+@pytest.mark.sqlite
 def test_a_full_disk(shop_file, tmp_path):
     """No file of the server may pass 100 kB, which stops both the log and the snapshot."""
     with running(shop_file, tmp_path, "--snapshot-every", "0.1s") as server:
@@ -112,7 +114,7 @@ class Client:
                 for item in self.rng.choices(range(1990, 2010), k=self.rng.choice([1, 1, 5, 40]))
             ]
             response = http.post("/v1/events", json={"events": self.unanswered})
-            assert response.json() == {"accepted": len(self.unanswered), "duplicates": 0}
+            assert response.json()["accepted"] == len(self.unanswered)
             self.settle()
 
     def settle(self):
@@ -179,6 +181,7 @@ def freeze_when(server, condition):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite
 def test_sigkill_loses_nothing_acknowledged(trained, tmp_path):
     file = trained(pc.read(synthetic.events(5000, 2000, 100_000)), factors=32, epochs=8)
     rng, clients, keeper = random.Random(0), [Client(user) for user in "abc"], Housekeeper()

@@ -71,7 +71,7 @@ def test_an_offer_to_upgrade_is_ignored(served, connection, upgrade, framing):
         connection.sendall(start)
         assert connection.recv(99).startswith(b"HTTP/1.1 100")
         pieces = [body]
-    assert json.loads(ask(connection, *pieces)[2]) == {"accepted": 1, "duplicates": 0}
+    assert json.loads(ask(connection, *pieces)[2])["accepted"] == 1
     assert served[0].values(user) == {"TEA-01": 1}
     if framing != "closing":
         assert ask(connection, head("GET /v1/recommend?user=1", UPGRADES[upgrade]))[0] == 200

@@ -103,7 +103,6 @@ def test_the_schedule_needs_a_change_and_outlasts_a_restart(start, monkeypatch):
     assert not server.service.refits._is_due()
     server.stop()
     go_to(61)
-    monkeypatch.setattr("penchant.server.recovery.now", refits.now)
     server = start(refit_every=3600)
     wait_for(lambda: server.metric("penchant_refits_total") == 1)
     go_to(500)
@@ -131,11 +130,11 @@ def test_a_collapsed_refit_says_so_and_replaces_nothing(start, trained, orders, 
         server = start(trained(orders, regularization=3))
         server.service.writer.submit([Entry(FORGET, user) for user in range(1003, 1601)]).result()
     server.snapshot()
-    model, saved = server.service.model, (server.state / "snapshot.penchant").read_bytes()
+    model, saved = server.service.model, server.saved()
     status = server.refit()
     assert status["completed"] == 0
     assert {"half-life": "half_life_days", "penalty": "regularization"}[cause] in status["error"]
     assert f"A refit failed, so the model stays: {status['error']}" in caplog.text
     assert server.service.model is model
-    server.stop()
-    assert (server.state / "snapshot.penchant").read_bytes() == saved
+    server.snapshot()
+    assert_same_model(server.saved(), saved)

@@ -6,10 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from penchant.errors import SettingsError
 from penchant.server import limits
-from penchant.server.running import check_access
-from tests.server.harness import TOKEN
 
 JSON = {"Content-Type": "application/json"}
 GOOD = {"user": "new", "item": "TEA-01"}
@@ -80,7 +77,7 @@ def test_one_bad_event_rejects_its_batch(untouched, change, cause):
         ("DELETE /v1/user", 422, "user is missing"),
         ("DELETE /v1/hidden", 422, "item is missing"),
         ("PUT /v1/hidden?item=a&item=", 422, "item[1]"),
-        ("GET /v1/events", 405, "method"),
+        ("PUT /v1/events", 405, "method"),
         ("GET /docs", 404, "no such route"),
     ],
 )
@@ -193,29 +190,3 @@ def test_foreign_host_headers_are_refused(untouched, host, path):
 def test_cross_site_writes_are_refused(untouched, headers):
     for route in ("POST /v1/refit", "DELETE /v1/user?user=1001", "PUT /v1/hidden?item=1"):
         refused(untouched.http.request(*route.split(), headers=headers), 403, "another site")
-
-
-def test_a_token_guards_everything_that_holds_data(start):
-    server = start(token=TOKEN)
-    public = {"/healthz", "/", "/console/console.css", "/console/console.js", "/console/icon.svg"}
-    for route in server.app.routes:
-        for method in route.methods:
-            for wrong in ("", TOKEN, f"Bearer {TOKEN}x", f"Basic {TOKEN}", "Bearer "):
-                response = server.http.request(method, route.path, headers={"Authorization": wrong})
-                assert response.status_code == (200 if route.path in public else 401)
-    server.http.headers.update({"Authorization": f"Bearer {TOKEN}", "Host": "shop.example"})
-    assert server.send(GOOD)["accepted"] == 1
-    assert server.get("/openapi.json")["security"] == [{"token": []}]
-
-
-@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "shop.example"])
-def test_other_addresses_need_a_token(host):
-    with pytest.raises(SettingsError, match="needs a token"):
-        check_access(host, None)
-    check_access(host, TOKEN)
-
-
-@pytest.mark.parametrize("token", ["", "short", f"{TOKEN}\n", f"{TOKEN}é"])
-def test_an_unusable_token_is_refused(token):
-    with pytest.raises(SettingsError, match="16 or more ASCII"):
-        check_access("127.0.0.1", token)

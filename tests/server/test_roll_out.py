@@ -29,6 +29,7 @@ def test_another_model_is_refused_until_it_is_rolled_out(start, server, until_ju
     assert bytes_in(server.state) == before
 
 
+@pytest.mark.sqlite
 def test_the_same_model_under_another_name_carries_on(start, server, shop_file, tmp_path):
     server.send(JUNE)
     server.refit()
@@ -66,7 +67,7 @@ def test_hidden_items_forgotten_users_and_descriptions_are_kept(start, until_jun
     server.stop()
     server = start(until_june, roll_out=True)
     assert server.values(1001) is None
-    assert 1001 not in pc.load(server.state / "snapshot.penchant").user_ids.tolist()
+    assert 1001 not in server.saved().user_ids.tolist()
     assert server.get("/v1/hidden")["items"] == ["TEA-03"]
     assert server.get("/console/item", item="new")["label"] == "Brand new"
     assert server.get("/v1/user", user=1002)["attributes"] == {"home": "city"}
@@ -193,6 +194,7 @@ def test_event_types_take_the_new_models_values(start, typed_file, trained):
     assert start(file, roll_out=True).values("ann") == {"TEA-01": 9, "TEA-02": 9}
 
 
+@pytest.mark.sqlite
 def test_force_rebuilds_a_lost_snapshot_from_the_log(start, server):
     server.send(JULY)
     server.call("DELETE", "/v1/user", user=1001)

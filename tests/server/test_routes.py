@@ -96,11 +96,15 @@ def test_model_facts(untouched):
 def test_the_schema_has_the_public_routes_and_their_true_answers(untouched):
     schema = untouched.get("/openapi.json")
     assert {path: sorted(methods) for path, methods in schema["paths"].items()} == {
-        **{path: ["get", "post"] for path in ("/v1/recommend", "/v1/trending")},
-        **{path: ["get"] for path in ("/v1/similar", "/v1/explain", "/v1/model")},
-        **{path: ["post"] for path in ("/v1/predict", "/v1/events", "/v1/refit")},
+        **{path: ["get", "post"] for path in ("/v1/recommend", "/v1/trending", "/v1/similar")},
+        **{path: ["get"] for path in ("/v1/audience", "/v1/explain", "/v1/item")},
+        "/v1/model": ["get", "put"],
+        "/v1/model/rollback": ["post"],
+        **{path: ["post"] for path in ("/v1/predict", "/v1/refit")},
+        "/v1/events": ["get", "post"],
+        "/v1/outcomes": ["get"],
         **{path: ["delete", "get", "put"] for path in ("/v1/hidden", "/v1/user")},
-        "/v1/labels": ["put"],
+        **{path: ["put"] for path in ("/v1/labels", "/v1/items")},
         "/healthz": ["get"],
         "/metrics": ["get"],
     }
@@ -110,7 +114,8 @@ def test_the_schema_has_the_public_routes_and_their_true_answers(untouched):
             parameters = schema["paths"][route.path]["get"].get("parameters", [])
             query = {each["name"]: given[each["name"]] for each in parameters if each["required"]}
             found = untouched.get(route.path, **query)
-            assert route.response_model.model_validate(found, strict=True).model_dump() == found
+            answer = route.response_model.model_validate(found, strict=True)
+            assert answer.model_dump(exclude_unset=True) == found
 
 
 def test_events_are_learned_as_in_python(server, model):

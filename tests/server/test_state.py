@@ -86,7 +86,7 @@ def test_snapshots_come_with_time(start):
     server = start(snapshot_every=0.05)
     server.send(("ann", "TEA-01"))
     wait_for(lambda: server.metric("penchant_snapshots_total") == 1)
-    assert "ann" in pc.load(server.state / "snapshot.penchant").user_ids
+    assert "ann" in server.saved().user_ids
 
 
 def test_many_changes_bring_a_snapshot_forward(server, monkeypatch):
@@ -95,6 +95,7 @@ def test_many_changes_bring_a_snapshot_forward(server, monkeypatch):
     wait_for(lambda: server.metric("penchant_unsaved_changes") == 0)
 
 
+@pytest.mark.sqlite
 def test_retention_bounds_the_log_and_the_memory_of_ids(start, monkeypatch):
     monkeypatch.setattr("penchant.server.store.journal._STEP", 2)
     server = start(retention=10 * DAY)
@@ -125,6 +126,16 @@ def test_retention_bounds_the_log_and_the_memory_of_ids(start, monkeypatch):
     assert server.get("/v1/model")["events_applied"] == 8
 
 
+def test_entries_past_the_retention_window_are_dropped_once_saved(start):
+    server, event = start(retention=1e-6), {"user": "ann", "item": "TEA-01", "id": "only"}
+    server.send(event, ("ann", "TEA-02"))
+    server.snapshot()
+    assert (server.service.store.pruned_through, server.service.store.read(0, 9)) == (2, [])
+    assert server.send(event)["accepted"] == 1
+    server.crash()
+    assert start().values("ann") == {"TEA-01": 2, "TEA-02": 1}
+
+
 def test_a_failed_snapshot_prunes_nothing_that_it_would_have_covered(start, monkeypatch):
     def no_room(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -140,6 +151,7 @@ def test_a_failed_snapshot_prunes_nothing_that_it_would_have_covered(start, monk
     assert start().values("ann") == {"TEA-01": 1}
 
 
+@pytest.mark.sqlite
 def test_a_full_log_refuses_writes_and_loses_nothing(start):
     server = start()
 
@@ -198,6 +210,7 @@ def copy_log(server, backup):
     run_sql(server.state / "log.sqlite", f"VACUUM INTO '{backup / 'log.sqlite'}'")
 
 
+@pytest.mark.sqlite
 def test_a_backup_of_a_running_server(start, server, tmp_path):
     """The snapshot is copied first. Before the log is, a user is forgotten and erased."""
     (backup := tmp_path / "backup").mkdir()
@@ -215,6 +228,7 @@ def test_a_backup_of_a_running_server(start, server, tmp_path):
     assert b"leaver" not in bytes_in(backup)
 
 
+@pytest.mark.sqlite
 def test_a_log_and_a_snapshot_that_do_not_meet_are_refused(start, tmp_path):
     server = start(retention=1e-6)
     early, late, other = (tmp_path / name for name in ("early", "late", "other"))
@@ -239,13 +253,14 @@ def test_a_log_and_a_snapshot_that_do_not_meet_are_refused(start, tmp_path):
         ("log.sqlite", lambda file: file.unlink(), "is missing"),
         ("log.sqlite", lambda file: file.write_bytes(b""), "is missing"),
         ("log.sqlite", lambda file: file.write_bytes(b"not a database" * 99), "is damaged"),
-        ("log.sqlite", lambda file: run_sql(file, "PRAGMA user_version = 2"), "Upgrade Penchant"),
+        ("log.sqlite", lambda file: run_sql(file, "PRAGMA user_version = 99"), "Upgrade Penchant"),
         ("log.sqlite", lambda file: run_sql(file, "PRAGMA application_id = 2"), "not Penchant's"),
         ("snapshot.penchant", lambda file: file.unlink(), "cannot be read"),
         ("snapshot.penchant", lambda f: f.write_bytes(f.read_bytes()[:999]), "cannot be read"),
         ("snapshot.penchant", lambda f: pc.OnlineModel(pc.load(f)).save(f), "not written by"),
     ],
 )
+@pytest.mark.sqlite
 def test_a_damaged_folder_is_refused_and_left_alone(start, server, file, damage, cause):
     server.send(("ann", "TEA-01"))
     server.stop()

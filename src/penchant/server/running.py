@@ -5,39 +5,39 @@ import logging
 import os
 import signal
 import socket
+from dataclasses import replace
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from penchant.errors import SettingsError
-from penchant.online.precompiling import on_first_compile, precompile
+from penchant.online.precompiling import on_first_compile, precompile_for
 from penchant.server.http.app import application
 from penchant.server.http.guard import is_loopback
 from penchant.server.http.protocol import HttpProtocol
+from penchant.server.http.tokens import MAKE_ONE, Tokens
 from penchant.server.service import Service
 from penchant.server.settings import Settings
 
 logger = logging.getLogger(__name__)
-
-MIN_TOKEN_LENGTH = 16
 
 _COMPILING = "Compiling the kernels that are not in the cache. This can take a minute."
 _GRACE_SECONDS = 10  # for requests under way when the server is told to stop
 _IDLE_SECONDS = 75  # longer than most proxies keep a connection, so that they close it first
 
 
-def run(settings: Settings, host: str, port: int, token: str | None) -> None:
+def run(settings: Settings, host: str, port: int, tokens: Tokens) -> None:
     """Serve until SIGTERM or Ctrl-C. Connections are refused until everything is ready."""
-    check_access(host, token)
+    check_access(host, tokens)
     # Starting is as safe to cut short as a crash, and the compiler would swallow an exception.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     with (
         _bound(host, port) as listener,
         on_first_compile(lambda: logger.info(_COMPILING)),
-        Service(settings) as service,
+        Service(replace(settings, name=_name(listener))) as service,
     ):
-        precompile(service.model.recipe)
-        server = Server(application(service, token), service)
+        precompile_for(service.model.state)
+        server = Server(application(service, tokens), service)
         for stop in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
             signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
         gc.freeze()  # a full collection of the compiler's objects would stall requests
@@ -47,19 +47,11 @@ def run(settings: Settings, host: str, port: int, token: str | None) -> None:
     logger.info("Stopped.")
 
 
-def check_access(host: str, token: str | None) -> None:
-    make_one = 'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
-    if token is None and not is_loopback(host):
+def check_access(host: str, tokens: Tokens) -> None:
+    if not tokens and not is_loopback(host):
         raise SettingsError(
             f"Other machines could reach --host {host!r}, so it needs a token in the environment "
-            f"variable PENCHANT_TOKEN. {make_one}"
-        )
-    if token is not None and (
-        len(token) < MIN_TOKEN_LENGTH or not all("!" <= c <= "~" for c in token)
-    ):
-        raise SettingsError(
-            f"PENCHANT_TOKEN must be {MIN_TOKEN_LENGTH} or more ASCII characters, with no spaces. "
-            + make_one
+            f"variable PENCHANT_TOKEN. {MAKE_ONE}"
         )
 
 
@@ -95,6 +87,10 @@ class Server(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         return await super().on_tick(counter) or self._service.writer.broken is not None
+
+
+def _name(listener: socket.socket) -> str:
+    return f"{socket.gethostname()}:{listener.getsockname()[1]}"
 
 
 def _bound(host: str, port: int) -> socket.socket:

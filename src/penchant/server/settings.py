@@ -1,6 +1,6 @@
 """How a server was asked to run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -8,7 +8,7 @@ from pathlib import Path
 class Settings:
     """Durations are in seconds. The command line holds the defaults."""
 
-    model_file: Path
+    model_file: Path | None  # a replica can do without
     state: Path
     snapshot_every: float
     retention: float
@@ -16,3 +16,6 @@ class Settings:
     new_event_weight: float | None = None
     roll_out: bool = False
     force: bool = False
+    database_url: str | None = field(default=None, repr=False)  # it may hold a password
+    name: str = "server"  # in the list of replicas
+    expire_visitors: float | None = None

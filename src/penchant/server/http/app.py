@@ -1,32 +1,36 @@
 """The HTTP application: its routes, its guards, and what becomes of an error."""
 
+from collections.abc import Awaitable
+from functools import cache, partial
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from penchant.errors import PenchantError, UnknownIdError
+from penchant.errors import PenchantError
 from penchant.server.console import routes as console
-from penchant.server.errors import BrokenError, DamageError, OverloadedError, StorageError
 from penchant.server.http import schemas
+from penchant.server.http.after import After, document_after
+from penchant.server.http.deploying import add_deploys
+from penchant.server.http.export import add_export
 from penchant.server.http.guard import Guard
 from penchant.server.http.monitoring import Timing, registry_of
+from penchant.server.http.outcomes import add_outcomes
 from penchant.server.http.reads import add_reads
-from penchant.server.http.wire import answer, first_problem, refusal
+from penchant.server.http.shortcuts import Shortcuts
+from penchant.server.http.tokens import Tokens
+from penchant.server.http.wire import answer, first_problem, refusal, refusal_of
 from penchant.server.http.writes import add_writes
+from penchant.server.peers import MAX_LAG_SECONDS
 from penchant.server.service import Service
 from penchant.version import __version__
 
-_STATUSES = {
-    UnknownIdError: 404,
-    OverloadedError: 429,
-    BrokenError: 503,
-    DamageError: 503,
-    StorageError: 507,
-}
+_BUSIEST = ("GET", "/v1/recommend"), ("POST", "/v1/events")
 _REMEDIES = {
     400: "The body is not JSON in UTF-8, or is nested too deeply.",
     404: "There is no such route. /openapi.json lists them.",
@@ -34,8 +38,17 @@ _REMEDIES = {
 }
 
 
-def application(service: Service, token: str | None) -> FastAPI:
-    app = FastAPI(
+class _Application(FastAPI):
+    """Its middleware stands before FastAPI's own, so that the busiest routes pass only ours."""
+
+    front: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.front(scope, receive, send)
+
+
+def application(service: Service, tokens: Tokens) -> FastAPI:
+    app = _Application(
         title="Penchant",
         version=__version__,
         docs_url=None,  # these two pages load their scripts from elsewhere
@@ -46,14 +59,22 @@ def application(service: Service, token: str | None) -> FastAPI:
     )
     registry = registry_of(service)
     add_reads(app, service)
+    reads = frozenset(_endpoints_of(app))
     add_writes(app, service)
+    add_deploys(app, service)
+    add_export(app, service)
+    add_outcomes(app, service)
     console.add_console(app, service)
+    gets = frozenset(route for route in _endpoints_of(app) if route[0] == "GET")
 
     @app.get("/healthz", response_model=schemas.Health)
     async def health() -> Response:
-        """Answers once the model is loaded and its kernels are compiled. It needs no token."""
+        """200 if the model is loaded, compiled and keeping up with the log. It needs no token."""
         if problem := service.writer.broken or service.store.damage:
             return refusal(503, str(problem), {"Retry-After": "1"})
+        if (lag := service.peers.lag) > MAX_LAG_SECONDS:
+            problem = f"This replica is {lag:.0f} s behind the log. Use another meanwhile."
+            return refusal(503, problem, {"Retry-After": "1"})
         return answer({"status": "ready"})
 
     @app.get("/metrics", response_class=Response)
@@ -64,22 +85,37 @@ def application(service: Service, token: str | None) -> FastAPI:
     for kind in (PenchantError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _refuse)
     paths = frozenset(getattr(route, "path", "") for route in app.routes)
-    app.add_middleware(_head_as_get)
-    app.add_middleware(Guard, token, frozenset({"/healthz", *console.FILES}))
-    app.add_middleware(Timing, registry, paths)
-    if token:
-        schema: dict[str, Any] = app.openapi()  # FastAPI keeps this very dict, and serves it
-        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{"token": []}]
+    endpoints = _endpoints_of(app)
+    busiest = {route: endpoints[route] for route in _BUSIEST}
+    inner: ASGIApp = Shortcuts(partial(FastAPI.__call__, app), busiest, _refuse)
+    inner = _head_as_get(After(inner, service.writer, reads | gets))
+    inner = Guard(inner, tokens, frozenset({"/healthz", *console.FILES}))
+    app.front = ServerErrorMiddleware(Timing(inner, registry, paths), _refuse)
+
+    @cache  # on demand, since it takes a good part of a start's time
+    def described() -> dict[str, Any]:
+        schema = FastAPI.openapi(app)
+        document_after(schema, reads)
+        if tokens:
+            schemes = {"token": {"type": "http", "scheme": "bearer"}}
+            schema["components"]["securitySchemes"], schema["security"] = schemes, [{"token": []}]
+        return schema
+
+    app.openapi = described  # type: ignore[method-assign]
     return app
+
+
+def _endpoints_of(app: FastAPI) -> dict[tuple[str, str], Any]:
+    routes = (route for route in app.routes if isinstance(route, APIRoute))
+    return {(method, r.path): r.endpoint for r in routes for method in r.methods or ()}
 
 
 def _head_as_get(app: ASGIApp) -> ASGIApp:
     """Answer HEAD on every GET route. uvicorn still sees HEAD, and so leaves out the body."""
 
-    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+    def routed(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         is_head = scope.get("method") == "HEAD"
-        await app({**scope, "method": "GET"} if is_head else scope, receive, send)
+        return app({**scope, "method": "GET"} if is_head else scope, receive, send)
 
     return routed
 
@@ -91,6 +127,5 @@ async def _refuse(_: Request, error: Exception) -> Response:
         status = error.status_code
         return refusal(status, _REMEDIES.get(status, error.detail), error.headers)
     if isinstance(error, PenchantError):
-        status = _STATUSES.get(type(error), 422)
-        return refusal(status, str(error), {"Retry-After": "1"} if status >= 429 else None)
+        return refusal_of(error)
     return refusal(500, "The server failed. Its standard error has the details.")

@@ -1,11 +1,13 @@
-"""Ranking together the plain list requests that arrive in one turn of the event loop.
+"""Ranking together the plain list requests that arrive together.
 
 Ranking streams the item table through the cache. Requests that share a pass pay for that once, and
-get the same bits as they would alone. None of them ever waits for company.
+get the same bits as they would alone. They wait only for requests that have come already.
 """
 
 import asyncio
 from collections import defaultdict
+
+import numpy as np
 
 from penchant.data.ids import Key
 from penchant.model.listing import Lister
@@ -21,17 +23,23 @@ class ListBatcher:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._waiting: dict[int, list[tuple[Key, asyncio.Future]]] = defaultdict(list)
+        self._count = 0
 
     def recommend(self, user: Key, length: int) -> asyncio.Future[Recommendations]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._answer_all)
+            loop.call_soon(self._gather, 0)
         future = loop.create_future()
         self._waiting[length].append((user, future))
+        self._count += 1
         return future
 
-    def _answer_all(self) -> None:
-        waiting, self._waiting = self._waiting, defaultdict(list)
+    def _gather(self, before: int) -> None:
+        """A request reaches its route a turn after it is read, so go on until a turn adds none."""
+        if before < self._count < _MOST:
+            asyncio.get_running_loop().call_soon(self._gather, self._count)
+            return
+        waiting, self._waiting, self._count = self._waiting, defaultdict(list), 0
         for length, asked in waiting.items():
             for start in range(0, len(asked), _MOST):
                 self._answer([e for e in asked[start : start + _MOST] if not e[1].done()], length)
@@ -50,4 +58,5 @@ class ListBatcher:
 def _lists(model: HostedModel, users: list[Key], length: int) -> list[Recommendations]:
     with model.reading() as state:
         lister = Lister(state, length, time=time_of_request(model.recipe))
-        return lister.named(lister.for_users(users, state.users.rows(users)))
+        rows = np.array(state.users.known_rows(users), np.int32)
+        return lister.named(lister.for_users(users, rows))

@@ -1,17 +1,19 @@
 """Who may ask, and how much they may send."""
 
-import hmac
 import ipaddress
 import re
+from functools import lru_cache
 
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from penchant.server.http.tokens import Tokens, out_of_scope
 from penchant.server.http.wire import refusal
 from penchant.server.limits import MAX_BODY_BYTES
 
 Headers = dict[bytes, bytes]
 
+_UPLOAD = "PUT", "/v1/model"  # it streams its body to a file, under a limit of its own
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:\[\]]+))(?::\d+)?")
 
 
@@ -27,9 +29,9 @@ class Guard:
     refuses a page in the user's own browser that posts to us, or points its own name at us.
     """
 
-    def __init__(self, app: ASGIApp, token: str | None, open_paths: frozenset[str]) -> None:
+    def __init__(self, app: ASGIApp, tokens: Tokens, open_paths: frozenset[str]) -> None:
         self._app = app
-        self._token = token.encode() if token else None
+        self._tokens = tokens
         self._open_paths = open_paths
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,21 +39,24 @@ class Guard:
             return await self._app(scope, receive, send)
         headers = dict(scope["headers"])
         reads = scope["method"] in ("GET", "HEAD")
-        if self._token is None:
+        if not self._tokens:
             refused = _foreign_host(headers) or (None if reads else _cross_site(headers))
+        elif scope["path"] in self._open_paths:
+            refused = None
         else:
-            refused = None if scope["path"] in self._open_paths else self._unauthorised(headers)
+            refused = self._unauthorised(scope, headers)
         if refused:
             await refused(scope, receive, send)
-        elif reads:
+        elif reads or (scope["method"], scope["path"]) == _UPLOAD:
             await self._app(scope, receive, send)
         else:
             await self._with_body(scope, headers, receive, send)
 
-    def _unauthorised(self, headers: Headers) -> Response | None:
+    def _unauthorised(self, scope: Scope, headers: Headers) -> Response | None:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self._token or b""):
-            return None
+        if scheme.lower() == b"bearer" and (name := self._tokens.name_of(given.strip())):
+            reason = out_of_scope(name, scope["method"], scope["path"])
+            return refusal(403, reason) if reason else None
         message = 'The token is missing or wrong. Send "Authorization: Bearer <PENCHANT_TOKEN>".'
         return refusal(401, message, {"WWW-Authenticate": "Bearer"})
 
@@ -78,9 +83,14 @@ class Guard:
         await app(scope, whole_body, send)
 
 
+@lru_cache(maxsize=8)
+def _names_loopback(header: bytes) -> bool:
+    host = _HOST.fullmatch(header.decode("latin-1").lower())
+    return host is not None and is_loopback(host[1] or host[2])
+
+
 def _foreign_host(headers: Headers) -> Response | None:
-    host = _HOST.fullmatch(headers.get(b"host", b"localhost").decode("latin-1").lower())
-    if host and is_loopback(host[1] or host[2]):
+    if _names_loopback(headers.get(b"host", b"localhost")):
         return None
     return refusal(
         403,

@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from penchant.server.outcomes import EVENTS, FALLBACKS, LISTS, Outcomes
 from penchant.server.service import Service
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -30,7 +31,10 @@ class _ServiceCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         service = self._service
         writer, snapshots, refits = service.writer, service.snapshots, service.refits
+        peers = service.peers
         counts = service.model.counts()
+        unsaved = snapshots.unsaved if peers.leads else 0  # only the leader knows
+        value: float
         for name, meaning, value in (
             ("events", "Events applied in the life of the state folder.", writer.mark.events),
             ("duplicate_events", "Events passed over for a repeated id.", writer.duplicates),
@@ -46,11 +50,33 @@ class _ServiceCollector(Collector):
             ("items", "Items in the model.", counts["items"]),
             ("hidden_items", "Items kept out of lists.", counts["hidden"]),
             ("waiting_changes", "Changes waiting for the log.", writer.waiting),
-            ("unsaved_changes", "Changes that a restart would replay.", snapshots.unsaved),
+            ("unsaved_changes", "Changes that a restart would replay.", unsaved),
             ("log_bytes", "The size of the log.", service.store.log_bytes()),
             ("refit_running", "1 during a refit.", int(refits.running)),
+            ("position", "The last entry of the log that is applied.", writer.mark.position),
+            ("lag_seconds", "How long this replica has been behind the log.", peers.lag),
+            ("leader", "1 if this replica refits and saves snapshots.", int(peers.leads)),
+            ("store_reachable", "0 while the database is away.", int(peers.in_touch)),
         ):
             yield GaugeMetricFamily(f"penchant_{name}", meaning, value)
+        yield from _outcome_metrics(service.outcomes)
+
+
+def _outcome_metrics(outcomes: Outcomes) -> list[Metric]:
+    labels = ["placement", "model_id"]
+    lists = {
+        LISTS: CounterMetricFamily("penchant_lists", "Lists served.", labels=labels),
+        FALLBACKS: CounterMetricFamily("penchant_fallbacks", "Lists not personal.", labels=labels),
+    }
+    events = CounterMetricFamily(
+        "penchant_list_events", "Events that came from lists.", labels=[*labels, "type"]
+    )
+    for (*series, counted), total in outcomes.of_this_run().items():
+        if counted in lists:
+            lists[counted].add_metric(series, total)
+        else:
+            events.add_metric([*series, counted.removeprefix(EVENTS)], total)
+    return [*lists.values(), events]
 
 
 class Timing:

@@ -1,12 +1,24 @@
 """The shapes of requests and answers. They check the input, and become /openapi.json."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+)
 
 from penchant.data.ids import key_of
 from penchant.limits import MAX_ID_LENGTH
 from penchant.server import limits
+from penchant.tables.times import to_microseconds
+
+_PLACEMENT = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def _scalar(given: Any) -> Any:
@@ -19,6 +31,16 @@ def _scalar(given: Any) -> Any:
     except UnicodeEncodeError:
         raise ValueError("This is not valid Unicode. Check its encoding.") from None
     return given
+
+
+def _placement(name: str) -> str:
+    if not _PLACEMENT.fullmatch(name):
+        raise ValueError("Use 1 to 64 letters from a to z, digits, dots, hyphens or underscores.")
+    return name
+
+
+def _as_in(example: str) -> Any:
+    return Field(description=f"As in {example}.")
 
 
 _ID_TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_ID_LENGTH}
@@ -39,6 +61,9 @@ Offset = Annotated[
 ]
 Days = Annotated[Number, Field(gt=0, description="The window, up to the newest event.")]
 Recent = Annotated[Ids, Field(description="Items just acted on, oldest first. None is stored.")]
+Placement = Annotated[
+    str, AfterValidator(_placement), Field(description="Where it is shown, for /v1/outcomes.")
+]
 Unknown = Literal["fallback", "error"]
 
 
@@ -52,10 +77,16 @@ class UserQuery(Query):
     user: Id
 
 
-class ListQuery(UserQuery):
+class ListFields(BaseModel):
+    """What every route that lists items takes, in its query or its body."""
+
     n: Length = 10
+    placement: Placement | None = None
+
+
+class ListQuery(ListFields, UserQuery):
     offset: Offset = 0
-    recent: Recent = []
+    recent: Recent = ()  # type: ignore[assignment]  # Pydantic would copy a list for each request
     only_seen: bool = False
 
 
@@ -66,16 +97,32 @@ class ExplainQuery(UserQuery):
     time: Time | None = None
 
 
-class TrendingQuery(Query):
-    n: Length = 10
+class TrendingQuery(ListFields, Query):
     days: Days = 7
     exclude: Ids = []
     candidates: Ids = []
 
 
-class SimilarQuery(Query):
+class SimilarQuery(ListFields, Query):
+    item: Id
+
+
+class AudienceQuery(Query):
     item: Id
     n: Length = 10
+    exclude_seen: bool = True
+
+
+class SinceQuery(Query):
+    since: Time | None = None
+
+    @property
+    def microseconds(self) -> int | None:
+        return None if self.since is None else to_microseconds([self.since], "since", True).item()
+
+
+class ItemQuery(Query):
+    item: Id
 
 
 class ItemsQuery(Query):
@@ -84,33 +131,49 @@ class ItemsQuery(Query):
     ] = []
 
 
+class DeployQuery(Query):
+    force: bool = False
+
+
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-class ListRequest(Body):
+class RuleFields(ListFields, Body):
+    """What every body that asks for a list takes. `Rules` checks inside them."""
+
+    exclude: Ids | None = None
+    candidates: Ids | None = None
+    where: Annotated[dict[str, Any] | None, _as_in('{"in_stock": true, "price": {"$lt": 20}}')] = (
+        None
+    )
+    min_users: int | None = None
+    boost: Annotated[list[Any] | None, _as_in('[[{"brand": "own"}, 3]]')] = None
+    max_per: Annotated[dict[str, Any] | None, _as_in('{"brand": 2}')] = None
+    pin: Ids | None = None
+
+
+class ListRequest(RuleFields):
     """Give either `user`, or a visitor's `history` with its `values` and `attributes`."""
 
     user: Id | None = None
     history: Ids | None = None
     values: Annotated[list[Number], Field(max_length=limits.MAX_LIST, fail_fast=True)] | None = None
     attributes: Attributes | None = None
-    n: Length = 10
     offset: Offset = 0
     recent: Recent | None = None
     only_seen: bool = False
     exclude_seen: bool = True
-    exclude: Ids | None = None
-    candidates: Ids | None = None
     time: Time | None = None
     unknown: Unknown = "fallback"
 
 
-class TrendingRequest(Body):
-    n: Length = 10
+class TrendingRequest(RuleFields):
     days: Days = 7
-    exclude: Ids | None = None
-    candidates: Ids | None = None
+
+
+class SimilarRequest(RuleFields):
+    item: Id
 
 
 class PredictRequest(Body):
@@ -118,6 +181,9 @@ class PredictRequest(Body):
     items: Ids
     times: Annotated[list[Time], Field(max_length=limits.MAX_LIST, fail_fast=True)] | None = None
     time: Annotated[Time | None, Field(description="One for all pairs, in place of times.")] = None
+    coverage: Annotated[
+        Number | None, Field(description="For BayesianMF: the share of ratings to hold, as in 0.9.")
+    ] = None
     recent: Recent | None = None
     exclude_seen: bool = True
     unknown: Unknown = "fallback"
@@ -131,6 +197,7 @@ class Event(Body):
     weight: Number | None = None
     time: Time | None = None
     id: Annotated[Id | None, Field(description="Makes it safe to send the event again.")] = None
+    list_id: Annotated[Any, Field(description="Of the list that led to the event.")] = None
 
 
 class EventsRequest(Body):
@@ -139,6 +206,16 @@ class EventsRequest(Body):
 
 class ItemsRequest(Body):
     items: Ids
+
+
+class CatalogueRequest(Body):
+    items: Annotated[
+        list[dict[str, Any]],
+        Field(
+            max_length=limits.MAX_LIST, fail_fast=True, description='Each "item" and attributes.'
+        ),
+    ]
+    kinds: Annotated[dict[str, str] | None, Field(description="Of attributes that are new.")] = None
 
 
 class LabelsRequest(Body):
@@ -158,12 +235,30 @@ class ListedItem(BaseModel):
 class ItemList(BaseModel):
     items: list[ListedItem]
     source: Literal["model", "history", "attributes", "popular", "trending"]
+    list_id: Annotated[str | None, Field(description="If a placement was given.")] = None
+    model_id: Annotated[str | None, Field(description="If a placement was given.")] = None
+
+
+class ListedUser(BaseModel):
+    user: str
+    score: float
+
+
+class UserList(BaseModel):
+    users: list[ListedUser]
+    source: Literal["model"]
 
 
 class Contribution(BaseModel):
     item: str
     amount: float
     label: str | None
+
+
+class AttributeAmount(BaseModel):
+    attribute: str
+    value: str | None
+    amount: float
 
 
 # Generated clients know it as "Explanation", which in Python is the library's own class.
@@ -173,20 +268,38 @@ ScoreParts = create_model(
     items=(list[Contribution], ...),
     terms=(dict[str, float], ...),
     groups=(dict[str, float], ...),
+    attributes=(list[AttributeAmount], ...),
 )
 
 
 class Scores(BaseModel):
     scores: list[float]
+    low: Annotated[list[float] | None, Field(description="With coverage.")] = None
+    high: Annotated[list[float] | None, Field(description="With coverage.")] = None
 
 
 class Receipt(BaseModel):
     accepted: int
     duplicates: int
+    position: Annotated[int, Field(description="A read with this as `after` reflects the events.")]
+
+
+class Deployed(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    model_id: str
+    position: int
+    notes: list[str]
 
 
 class HiddenItems(BaseModel):
     items: list[str]
+
+
+class Item(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    item: str
 
 
 class PastItem(BaseModel):
@@ -209,6 +322,11 @@ class RefitStatus(BaseModel):
 
 
 class ModelFacts(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    model_id: Annotated[str, Field(description="The start of the model file's SHA-256.")]
+    fitted_until: Annotated[str | None, Field(description="Its training data's newest time.")]
+    position: Annotated[int, Field(description="How far along the log this replica is.")]
     users: int
     items: int
     pairs: int

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from penchant.data.ids import Key
 from penchant.model.registry import recipe_to_json
 from penchant.model.results import Recommendations
@@ -16,9 +18,9 @@ Json = dict[str, Any]
 
 
 def item_list(found: Recommendations, offset: int = 0) -> Json:
-    rows = list(zip(found.items, found.scores, found.labels, strict=True))[offset:]
+    rows = zip(found.items, found.scores, found.labels, strict=True)
     items = [{"item": str(item), "score": score, "label": label} for item, score, label in rows]
-    return {"items": items, "source": found.source}
+    return {"items": items[offset:], "source": found.source}
 
 
 def explanation(
@@ -38,7 +40,12 @@ def explanation(
         {"item": str(past), "amount": amount, "label": label}
         for (past, amount), label in zip(parts, labels, strict=True)
     ]
-    return {"score": found.score, "items": items, "terms": found.terms, "groups": found.groups}
+    attributes = [
+        {"attribute": name, "value": value, "amount": amount}
+        for name, value, amount in found.attributes[:longest]
+    ]
+    splits = {"items": items, "terms": found.terms, "groups": found.groups}
+    return {"score": found.score, **splits, "attributes": attributes}
 
 
 def user_record(model: HostedModel, user: Key) -> Json:
@@ -67,12 +74,15 @@ def refit_status(refits: Refits) -> Json:
 
 
 def model_facts(service: Service) -> Json:
-    model = service.model
+    (model, fit), mark = service.live, service.writer.mark
     with model.reading() as state:
         counts = model.counts()
         return {
+            "model_id": fit.model_id,
+            "fitted_until": iso(None if fit.until is None else np.datetime64(fit.until, "us")),
+            "position": mark.position,
             **{name: counts[name] for name in ("users", "items", "pairs", "hidden")},
-            "events_applied": service.writer.mark.events,
+            "events_applied": mark.events,
             "recipe": recipe_to_json(model.recipe),
             "event_values": state.meanings.event_values,
             "new_event_weight": state.new_event_weight,

@@ -4,35 +4,58 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar, get_origin
-from urllib.parse import parse_qs
+from urllib.parse import unquote
 
 import numpy as np
 from fastapi import HTTPException, Request, Response
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from penchant.errors import DataError
+from penchant.errors import DataError, PenchantError, UnknownIdError
+from penchant.server import errors
 from penchant.server.http.schemas import Event, EventsRequest, Query
 
 Shape = TypeVar("Shape", bound=Query)
+
+# The first that fits counts.
+_STATUSES = (
+    (UnknownIdError, 404),
+    (errors.OverloadedError, 429),
+    (errors.BrokenError | errors.DamageError | errors.UnavailableError, 503),
+    (errors.StorageError, 507),
+    (errors.StateError, 409),
+    (PenchantError, 422),
+)
 
 
 def query_of(request: Request, shape: type[Shape]) -> Shape:
     """Parse and check the query. Unlike FastAPI, this refuses repeated names and broken UTF-8."""
     try:
-        text = request.scope["query_string"].decode()
-        given = parse_qs(text, keep_blank_values=True, errors="strict")
+        given = _named_values(request.scope["query_string"].decode())
     except UnicodeDecodeError:
         raise DataError("The query is not UTF-8. Percent-encode ids as UTF-8.") from None
     lists = _list_fields(shape)
     for name, values in given.items():
-        if len(values) > 1 and name not in lists:
-            raise DataError(f"{name!r:.80} is in the query more than once. Give it once.")
-    fields = {name: values if name in lists else values[0] for name, values in given.items()}
+        if name not in lists:
+            if len(values) > 1:
+                raise DataError(f"{name!r:.80} is in the query more than once. Give it once.")
+            given[name] = values[0]
     try:
-        return shape.model_validate(fields)
+        return shape.model_validate(given)
     except ValidationError as error:
         raise DataError(first_problem(error.errors())) from None
+
+
+def _named_values(query: str) -> dict[str, Any]:
+    """As `parse_qs` with blank values kept, in a third of the time."""
+    given: dict[str, list[str]] = {}
+    for field in query.replace("+", " ").split("&"):
+        if field:
+            name, _, value = field.partition("=")
+            if "%" in field:
+                name, value = unquote(name, errors="strict"), unquote(value, errors="strict")
+            given.setdefault(name, []).append(value)
+    return given
 
 
 @cache
@@ -97,6 +120,11 @@ def answer(content: Any, status: int = 200, headers: Mapping[str, str] | None = 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     """An error answer. The message may quote input that is not valid Unicode."""
     return answer({"error": message.encode(errors="backslashreplace").decode()}, status, headers)
+
+
+def refusal_of(error: PenchantError) -> Response:
+    status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+    return refusal(status, str(error), {"Retry-After": "1"} if status >= 429 else None)
 
 
 def iso(time: np.datetime64 | None) -> str | None:

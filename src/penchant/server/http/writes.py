@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 
 from fastapi import FastAPI, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from penchant.data.ids import Key
+from penchant.data.side_tables import SideSource
 from penchant.errors import DataError
 from penchant.model.recipe import traits_of
 from penchant.model.visitors import checked_attributes
@@ -16,21 +19,35 @@ from penchant.server.http import schemas, views
 from penchant.server.http.wire import answer, documented, documented_events, events_of, query_of
 from penchant.server.limits import MAX_HOURS_AHEAD
 from penchant.server.service import Service
-from penchant.server.store.entries import ATTRIBUTES, EVENT, FORGET, HIDE, LABEL, UNHIDE, Entry
+from penchant.server.store.entries import (
+    ASK_REFIT,
+    ATTRIBUTES,
+    EVENT,
+    FORGET,
+    HIDE,
+    ITEMS,
+    LABEL,
+    UNHIDE,
+    Entry,
+)
 from penchant.tables.cells import text_of
 
 
 def add_writes(app: FastAPI, service: Service) -> None:
     async def commit(entries: list[Entry]) -> Response:
-        await asyncio.wrap_future(service.writer.submit(entries))
-        return Response(status_code=204)
+        receipt = await asyncio.wrap_future(service.writer.submit(entries))
+        return Response(status_code=204, headers={"Penchant-Position": str(receipt.position)})
 
     @app.post("/v1/events", response_model=schemas.Receipt, openapi_extra=documented_events())
     async def events(request: Request) -> Response:
         """Learn events in order. One bad event rejects them all."""
-        entries = _checked_events(service.model, await events_of(request))
-        accepted = await asyncio.wrap_future(service.writer.submit(entries))
-        return answer({"accepted": accepted, "duplicates": len(entries) - accepted})
+        sent = await events_of(request)
+        entries = _checked_events(service.model, sent)
+        fresh, position = await asyncio.wrap_future(service.writer.submit(entries))
+        service.outcomes.credit(_from_lists(sent, entries, fresh))
+        accepted = len(fresh)
+        duplicates = len(entries) - accepted
+        return answer({"accepted": accepted, "duplicates": duplicates, "position": position})
 
     @app.put("/v1/hidden", status_code=204, **documented(schemas.ItemsQuery))
     async def hide(request: Request, asked: schemas.ItemsRequest | None = None) -> Response:
@@ -48,6 +65,11 @@ def add_writes(app: FastAPI, service: Service) -> None:
         labels = checked_labels(asked.labels)
         return await commit([Entry(LABEL, item=item, detail=text) for item, text in labels.items()])
 
+    @app.put("/v1/items", status_code=204)
+    async def set_items(asked: schemas.CatalogueRequest) -> Response:
+        """Add items to the catalogue, or change just the attributes named. Null clears one."""
+        return await commit(await run_in_threadpool(_checked_items, service.model, asked))
+
     @app.put("/v1/user", status_code=204, **documented(schemas.UserQuery))
     async def set_attributes(request: Request, asked: schemas.AttributesRequest) -> Response:
         """Replace a user's attributes."""
@@ -63,7 +85,7 @@ def add_writes(app: FastAPI, service: Service) -> None:
     @app.post("/v1/refit", status_code=202, response_model=schemas.RefitStatus)
     async def refit() -> Response:
         """Start a refit in the background. `GET /v1/model` tells when it is over."""
-        service.refits.request()
+        await commit([Entry(ASK_REFIT)])
         return answer(views.refit_status(service.refits), 202)
 
 
@@ -74,12 +96,27 @@ def _named_items(request: Request, body: schemas.ItemsRequest | None) -> list[Ke
     return items + (body.items if body else [])
 
 
+def _from_lists(
+    sent: list[schemas.Event], entries: list[Entry], fresh: list[Entry]
+) -> Iterator[tuple[object, str | None]]:
+    """The list's id and the type of each event that was not a repeat."""
+    new_ids = {each.event_id for each in fresh}
+    for event, entry in zip(sent, entries, strict=True):
+        if event.id is None or event.id in new_ids:
+            new_ids.discard(event.id)
+            yield event.list_id, entry.detail
+
+
+def _checked_items(model: HostedModel, asked: schemas.CatalogueRequest) -> list[Entry]:
+    change = model.check_items(SideSource(asked.items, None, None, None), asked.kinds, online=True)
+    return [Entry(ITEMS, detail=json.dumps(change.as_json()))] if asked.items else []
+
+
 def _checked_events(model: HostedModel, events: list[schemas.Event]) -> list[Entry]:
-    batch, clock = model.check_records([vars(event) for event in events]), now()
-    columns = (batch.values.tolist(), batch.weights.tolist(), batch.times.tolist())
+    checked, clock = model.check_each([vars(event) for event in events]), now()
     # Events of one instant have no order, so those that we date are kept a microsecond apart.
     entries, step = [], int(traits_of(model.recipe).follows_visits)
-    for place, (event, value, weight, time) in enumerate(zip(events, *columns, strict=True)):
+    for place, (event, (value, weight, time)) in enumerate(zip(events, checked, strict=True)):
         if time > clock + MAX_HOURS_AHEAD * 3600 * 10**6:
             raise BadEvent(
                 place,

@@ -1,26 +1,27 @@
-"""The store as a folder: a lock, the SQLite log, and a snapshot that holds its own mark."""
+"""The store as a folder: a lock, the SQLite log, and a file for each model."""
 
-import json
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
 from pathlib import Path
 
-import numpy as np
-
-from penchant.errors import ModelFileError
-from penchant.model.frozen import Model, load, state_of
+from penchant.model.frozen import Model
 from penchant.server.errors import StateError
-from penchant.server.store.base import Mark
+from penchant.server.store.base import NEXT, PREVIOUS, SNAPSHOT, Presence
 from penchant.server.store.entries import Entry
+from penchant.server.store.hashing import log_identity
 from penchant.server.store.journal import OLDEST_SQLITE, Journal
+from penchant.server.store.marked import clear_scratch, load_marked, save_marked
+from penchant.server.store.marks import Mark
 
-_MARK = "server.mark"
+LOG_FILE, SNAPSHOT_FILE = "log.sqlite", f"{SNAPSHOT}.penchant"
 
 
 class Folder(Journal):
     """A `Store` that keeps other servers out until it is closed, or the process dies."""
+
+    is_shared = False
 
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
@@ -28,16 +29,16 @@ class Folder(Journal):
                 f"The server needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or later, and this "
                 f"Python has {sqlite3.sqlite_version}. Use a Python with a newer one, such as uv's."
             )
-        self.snapshot_file, log_file = path / "snapshot.penchant", path / "log.sqlite"
+        self._folder, snapshot_file, log_file = path, path / SNAPSHOT_FILE, path / LOG_FILE
         self._acknowledged_file = path / "acknowledged"
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as opened:
-            opened.callback(_locked(path).close)
-            has_snapshot = self.snapshot_file.exists()
+            opened.callback(locked(path).close)
+            has_snapshot = snapshot_file.exists()
             if has_snapshot and not (log_file.exists() and log_file.stat().st_size):
                 raise StateError(
                     f"{log_file} is missing. Restore the folder from a backup, or serve "
-                    f"{self.snapshot_file} as MODEL with a new --state folder."
+                    f"{snapshot_file} as MODEL with a new --state folder."
                 )
             super().__init__(log_file, may_be_new=not has_snapshot)
             opened.callback(super().close)
@@ -45,9 +46,7 @@ class Folder(Journal):
             opened.callback(self._acknowledged_file.unlink, missing_ok=True)
             self._acknowledged = opened.enter_context(open(self._acknowledged_file, "wb", 0))
             self._note_position()
-            self._identity = self.hash("", b"log").hex()  # tells this log from every other
-            for draft in path.glob(".penchant-*.tmp"):  # a crash leaves these, with ids in them
-                draft.unlink()
+            clear_scratch(path)
             self._opened = opened.pop_all()
 
     def close(self) -> None:
@@ -73,40 +72,50 @@ class Folder(Journal):
                 f"{file} to go on without them."
             )
 
-    def save(self, model: Model, mark: Mark) -> None:
-        text = json.dumps({"log": self._identity, **asdict(mark)})
-        state = state_of(model)
-        carried = {**state.carried, _MARK: np.frombuffer(text.encode(), np.uint8)}
-        Model(replace(state, carried=carried)).save(self.snapshot_file)
+    def follow(self, mark: Mark, count: int) -> list[Entry]:
+        return self.read(mark.position, count)  # there is no other replica to agree with
 
-    def load(self) -> tuple[Model, Mark] | None:
-        if not self.position and not self.snapshot_file.exists():
+    def report(self, presence: Presence) -> list[Presence]:
+        return [presence]
+
+    def leave(self, replica: str) -> None:
+        pass
+
+    def save(self, model: Model, mark: Mark, name: str = SNAPSHOT) -> None:
+        save_marked(model, mark, log_identity(self.salt), self._file(name))
+
+    def load(self, name: str = SNAPSHOT) -> tuple[Model, Mark] | None:
+        file = self._file(name)
+        if not file.exists() and not (name == SNAPSHOT and self.position):
             return None
         try:
-            model = load(self.snapshot_file)
-        except ModelFileError as error:
-            raise self._unusable(f"cannot be read ({error.__cause__ or error})") from error
-        try:
-            facts = json.loads(state_of(model).carried[_MARK].tobytes())
-            log, mark = facts.pop("log"), Mark(**facts)
-        except (KeyError, TypeError, ValueError):
-            raise self._unusable("was not written by a server") from None
-        if log != self._identity:
-            raise self._unusable("belongs to another state folder")
-        if mark.position > self.position:
-            raise self._unusable("is newer than the log")
-        if mark.position < self.pruned_through:
-            raise self._unusable("is older than the log's first entry")
+            model, mark = load_marked(file, log_identity(self.salt))
+            if mark.position > self.position:
+                raise StateError("is newer than the log")
+            if name == SNAPSHOT and mark.position < self.pruned_through:
+                raise StateError("is older than the log's first entry")
+        except StateError as problem:
+            remedy = "Delete it, to go on without it."
+            if name == SNAPSHOT:
+                remedy = (
+                    "Restore the folder from a backup, or add --roll-out --force to rebuild it "
+                    "from MODEL and what the log still holds."
+                )
+            raise StateError(f"{file} {problem}. {remedy}") from problem
         return model, mark
 
-    def _unusable(self, problem: str) -> StateError:
-        return StateError(
-            f"{self.snapshot_file} {problem}. Restore the folder from a backup, or add "
-            "--roll-out --force to rebuild it from MODEL and what the log still holds."
-        )
+    def names(self) -> list[str]:
+        stems = (file.stem for file in self._folder.glob("*.penchant"))
+        return [stem for stem in stems if re.fullmatch(f"({NEXT}|{PREVIOUS})[0-9]+", stem)]
+
+    def discard(self, name: str) -> None:
+        self._file(name).unlink(missing_ok=True)
+
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{name}.penchant"
 
 
-def _locked(folder: Path) -> sqlite3.Connection:
+def locked(folder: Path) -> sqlite3.Connection:
     """SQLite's lock works on every system. The log's own would shut out backups."""
     lock = None
     try:

@@ -5,9 +5,9 @@ copies of a deleted row inside pages still in use, so erasing an id means rewrit
 table, and `names` is far smaller than `entries`.
 """
 
-import hashlib
 import secrets
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,10 +16,12 @@ from typing import Any
 from penchant.data.ids import Key, key_of
 from penchant.server.clock import now
 from penchant.server.errors import DamageError, StateError, StorageError
+from penchant.server.store.base import Count
 from penchant.server.store.entries import EVENT, FORGET, Entry
+from penchant.server.store.hashing import receipt_of, salted_hash
 from penchant.tables.dates import MICROSECONDS_A_DAY
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OLDEST_SQLITE = (3, 30, 0)  # the first with FILTER on an aggregate
 
 _APPLICATION_ID = int.from_bytes(b"PNCH")
@@ -34,7 +36,14 @@ _SCHEMA = (
     """CREATE TABLE facts (salt BLOB NOT NULL, erased_through INTEGER NOT NULL,
         pruned_through INTEGER NOT NULL, newest_pruned INTEGER)""",
     f"PRAGMA application_id = {_APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
+    "PRAGMA user_version = 1",
+)
+# A new log takes this step too. Version 2 has kinds of entry that earlier releases would skip.
+_TO_VERSION_2 = (
+    """CREATE TABLE counts (
+        hour INTEGER, run TEXT, placement TEXT, model TEXT, counted TEXT, total INTEGER NOT NULL,
+        PRIMARY KEY (hour, run, placement, model, counted)) WITHOUT ROWID""",
+    "PRAGMA user_version = 2",
 )
 _SETTINGS = (
     *("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"),
@@ -53,6 +62,7 @@ _STATEMENT_ROWS = 64  # of 10 cells: many builds of SQLite allow only 999 in a s
 class Journal:
     def __init__(self, path: Path, may_be_new: bool = True) -> None:
         self._path = path
+        self._mutex = threading.RLock()
         self.damage: str | None = None
         with self._translating(), ExitStack() as on_failure:
             self._db = sqlite3.connect(path, 1, isolation_level=None, check_same_thread=False)
@@ -75,15 +85,18 @@ class Journal:
             raise self._damaged("it fails SQLite's quick_check")
         for setting in _SETTINGS:
             self._db.execute(f"PRAGMA {setting}")
-        if is_new:
+        if version < FORMAT_VERSION:
             with self._transaction():
-                for statement in _SCHEMA:
+                if is_new:
+                    for statement in _SCHEMA:
+                        self._db.execute(statement)
+                    self._db.execute(
+                        "INSERT INTO facts VALUES (?, 0, 0, NULL)", [secrets.token_bytes()]
+                    )
+                for statement in _TO_VERSION_2:
                     self._db.execute(statement)
-                self._db.execute(
-                    "INSERT INTO facts VALUES (?, 0, 0, NULL)", [secrets.token_bytes()]
-                )
             self._value("PRAGMA wal_checkpoint(TRUNCATE)")  # so that the main file alone is a log
-        self._salt = self._value("SELECT salt FROM facts")
+        self.salt: bytes = self._value("SELECT salt FROM facts")
         self.pruned_through: int = self._value("SELECT pruned_through FROM facts")
         last = "SELECT position, logged FROM entries ORDER BY position DESC LIMIT 1"
         self.position: int
@@ -97,21 +110,22 @@ class Journal:
             raise self._damaged("a user's id has changed")
 
     def close(self) -> None:
-        self._db.close()
+        with self._mutex:
+            self._db.close()
 
-    def hash(self, key: Key, domain: bytes = b"user") -> bytes:
-        text = str(key).encode()
-        return hashlib.blake2b(text, digest_size=16, key=self._salt, person=domain).digest()
+    def hash(self, key: Key) -> bytes:
+        return salted_hash(self.salt, key)
 
     def log_bytes(self) -> int:
         return sum(file.stat().st_size for file in self._path.parent.glob(f"{self._path.name}*"))
 
     def append(self, batches: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
+        with self._mutex:
+            return self._append(batches)
+
+    def _append(self, batches: Sequence[Sequence[Entry]]) -> list[list[Entry]]:
         logged = max(now(), self._logged)  # pruning relies on this never falling
-        receipts = [
-            [None if e.event_id is None else self.hash(e.event_id, b"event") for e in batch]
-            for batch in batches
-        ]
+        receipts = [[receipt_of(self.salt, entry) for entry in batch] for batch in batches]
         rows: list[tuple] = []
         names, forgotten = {}, {}
         kept: list[list[Entry]] = [[] for _ in batches]
@@ -124,7 +138,7 @@ class Journal:
                     if receipt:
                         seen.add(receipt)
                     position, user = self.position + len(rows) + 1, None
-                    fresh.append(entry._replace(position=position))
+                    fresh.append(entry._replace(position=position, logged=logged))
                     if entry.user is not None:
                         user = self.hash(entry.user)
                         names[user] = (user, str(entry.user), logged // MICROSECONDS_A_DAY)
@@ -153,13 +167,35 @@ class Journal:
             ).fetchall()
         return [Entry(kind, _key(user), _key(item), *rest) for kind, user, item, *rest in rows]
 
-    def forgotten(self) -> dict[bytes, int]:
+    def receipts(self, after: int, through: int) -> dict[int, bytes]:
+        """The hashes of events' own ids, by position."""
+        query = "SELECT position, receipt FROM entries WHERE position > ? AND position <= ?"
         with self._transaction():
-            return dict(self._db.execute("SELECT user, position FROM forgotten"))
+            return dict(self._db.execute(query, (after, through)))
+
+    def forgotten(self, after: int = 0) -> dict[bytes, int]:
+        query = "SELECT user, position FROM forgotten WHERE position > ?"
+        with self._transaction():
+            return dict(self._db.execute(query, [after]))
 
     def newest_pruned(self) -> int | None:
         with self._transaction():
             return self._value("SELECT newest_pruned FROM facts")
+
+    def save_counts(self, rows: Sequence[Count], first_hour: int) -> None:
+        with self._transaction():
+            self._insert("REPLACE INTO counts VALUES {}", list(rows))
+            self._db.execute("DELETE FROM counts WHERE hour < ?", [first_hour])
+
+    def counts(self, first_hour: int) -> list[tuple[str, str, str, int]]:
+        query = """SELECT placement, model, counted, sum(total) FROM counts WHERE hour >= ?
+            GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"""
+        with self._transaction():
+            return self._db.execute(query, [first_hour]).fetchall()
+
+    def hourly_counts(self) -> list[Count]:
+        with self._transaction():
+            return self._db.execute("SELECT * FROM counts").fetchall()
 
     def erasing(self, saved: int) -> Iterator[None]:
         due = "SELECT * FROM forgotten WHERE position > :done AND position <= :saved"
@@ -190,7 +226,7 @@ class Journal:
             )
             self._db.execute("DROP TABLE names")
             self._db.execute("ALTER TABLE kept_names RENAME TO names")
-        with self._translating():
+        with self._mutex, self._translating():
             if self._value("PRAGMA wal_checkpoint(TRUNCATE)"):
                 raise StorageError(f"The log cannot be rewritten just now. {_IN_USE}")
         with self._transaction():
@@ -241,7 +277,7 @@ class Journal:
     def _transaction(self) -> Iterator[None]:
         if self.damage:  # a write would be acknowledged, and then could not be read or erased
             raise DamageError(self.damage)
-        with self._translating(), self._db:
+        with self._mutex, self._translating(), self._db:
             self._db.execute("BEGIN")
             yield
 
