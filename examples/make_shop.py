@@ -56,6 +56,23 @@ PRODUCTS = {
     for code, names in DEPARTMENTS.items()
     for place, name in enumerate(names.split(","), 1)
 }
+UNSOLD = {  # in the catalogue alone
+    "TEA-21": "Lemon green tea",
+    "TEA-22": "Glass teapot",
+    "COF-21": "Brazilian coffee",
+    "GAR-21": "Pumpkin seeds",
+    "DOG-21": "Dog raincoat",
+}
+SHELVES = {  # each department's category, and its brands beside the shop's own
+    "TEA": "tea, Leafwell, Kettleby",
+    "COF": "coffee, Brewmark, Kettleby",
+    "BAK": "baking, Ovenly, Crumbwell",
+    "GAR": "garden, Sproutby, Fieldmoor",
+    "CAM": "camping, Ridgeby, Fieldmoor",
+    "BIK": "cycling, Spokewell, Ridgeby",
+    "ART": "art, Hueby, Inkmoor",
+    "DOG": "dogs, Wagwell, Pawby",
+}
 
 # A set is often bought in one visit, and sequels in one visit after another.
 SETS = """TEA-07 TEA-14 TEA-15, TEA-03 TEA-05 TEA-09, COF-10 COF-06 COF-13, COF-01 COF-02 COF-05,
@@ -189,13 +206,23 @@ class Visits(Shop):
         return steps
 
 
+def catalogue():
+    chance = random.Random(3).random
+    for sku, name in (PRODUCTS | UNSOLD).items():
+        category, *brands = SHELVES[sku[:3]].split(", ")
+        brand = [*brands, "own"][int(3 * chance())]
+        price = int(3 + 45 * chance() ** 2) - 0.01
+        sold_out = chance() < 0.12 and sku[-2:] > "03" and sku not in UNSOLD
+        yield sku, name, category, brand, f"{price:.2f}", "no" if sold_out else "yes"
+
+
 def write_shop(folder: Path) -> None:
     def write(name, header, rows):
         with (folder / name).open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
     shop = Shop(seed=1)
-    write("products.csv", ["sku", "name"], PRODUCTS.items())
+    write("products.csv", ["sku", "name", "category", "brand", "price", "in_stock"], catalogue())
     for name, third, rows in (
         ("orders.csv", "quantity", shop.orders()),
         ("ratings.csv", "rating", shop.ratings()),

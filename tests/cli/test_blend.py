@@ -193,7 +193,7 @@ def test_findings_from_a_file_stay_text(penchant, blend, tmp_path):
 def test_the_help_names_the_models(penchant):
     model_help = penchant("fit", "--help").out.partition("--model NAME")[2].partition("--recipe")[0]
     assert all(name in model_help for name in PRESETS)
-    assert "timesvdpp and blend" in " ".join(penchant("recommend", "--help").out.split())
+    assert "timesvdpp, blend, bayes" in " ".join(penchant("recommend", "--help").out.split())
 
 
 def test_the_example_shop_shows_what_a_blend_adds(visits):

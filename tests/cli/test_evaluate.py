@@ -40,7 +40,7 @@ def test_the_default_comparison_says_what_it_did(penchant, examples):
         "Holding out the newest 10%",
         "[1/8] blend",
         "trending (days=",
-        "has the best ndcg@10",
+        "Best lists: Use ",
     ):
         assert words in done.err
     train, test = pc.split.by_time(pc.read(examples / "orders.csv"))
@@ -53,8 +53,9 @@ def test_ratings_add_rating_models_and_their_baselines(penchant, examples):
     done = penchant("evaluate", examples / "ratings.csv", *SMALL, "--format", "json")
     rated = {row["model"] for row in json.loads(done.out) if row["rmse"] is not None}
     neighbours = {"item_neighbours (ratings)", "user_neighbours (ratings)"}
-    assert rated == {"als", "svdpp", "biases"} | neighbours
-    assert "has the best rmse" in done.err
+    assert rated == {"bayes", "als", "biases"} | neighbours
+    assert done.err.index("Best lists: ") < done.err.index("Best star predictions: ")
+    assert "even an item that got a low rating counts as a hit" in done.err
 
 
 def test_named_choices_and_the_table(penchant, examples):
@@ -66,6 +67,7 @@ def test_named_choices_and_the_table(penchant, examples):
     heading, first, second = (line.split() for line in done.out.splitlines())
     assert heading[:3] == ["model", "recall@5", "95%"]
     assert (first[0], second[0]) == ("eals", "popular")
+    assert "expect worse figures in use" in done.err
     assert "Split: random.\nHolding out a random 50%" in done.err
 
 
@@ -80,11 +82,12 @@ def test_the_report_stands_alone_and_keeps_text_as_text(penchant, examples, tmp_
         *("--recipe", recipe, "--baseline", "popular", "--report", tmp_path / "report.html"),
     )
     page = Page(tmp_path / "report.html")
-    for words in (f"because of {label}", str(recipe), f"{float(done.rows[0]['ndcg']):.4f}"):
+    score = f"{float(done.rows[0]['ndcg']):.4f}"
+    for words in (f"because of {label}", str(recipe), score, "will flatter it"):
         assert words in page.text
     assert page.charts == [
-        *("ndcg@10 by epoch", "Training loss"),
         *("ndcg@10 by user activity", "Hits by item popularity"),
+        *("ndcg@10 by epoch", "Training loss"),
     ]
     for tag, attributes in page.tags:
         assert tag not in ("script", "link", "a")
@@ -174,6 +177,17 @@ def test_a_comparison_within_visits(penchant, examples, tmp_path):
     assert "ranked from all that the user did before" in Page(tmp_path / "report.html").text
 
 
+def test_rcd_learns_in_a_replay(penchant, examples, tmp_path):
+    done = penchant(
+        *("evaluate", examples / "orders.csv", "--split", "replay", "--model", "eals", *SMALL),
+        *("--baseline", "rcd", "--report", tmp_path / "report.html"),
+    )
+    scores = {row["model"]: float(row["ndcg"]) for row in done.rows}
+    train, test = pc.split.by_time(pc.read(examples / "orders.csv"))
+    assert scores["rcd"] == pytest.approx(pc.replay(pc.baselines.rcd(train), test, k=10)["ndcg"])
+    assert scores["rcd"] != scores["rcd (frozen)"]
+
+
 def test_a_replay_of_ratings(penchant, examples, tmp_path):
     done = penchant(
         *("evaluate", examples / "ratings.csv", "--split", "replay", "--model", "als", *SMALL),
@@ -181,6 +195,7 @@ def test_a_replay_of_ratings(penchant, examples, tmp_path):
     )
     assert set(done.column("model")) == {"als", "als (frozen)", "biases"}
     assert Page(tmp_path / "report.html").charts[0] == "rmse as events arrive"
+    assert "only the models learn" in done.err
 
 
 @pytest.mark.parametrize("split", ["last", "random", "replay"])
@@ -207,6 +222,13 @@ def test_a_few_rows_still_give_a_report(penchant, tmp_path, split):
         (["--split", "time", "--test-share", 30], "between 0 and 1"),
         (["--moment", "within", "--split", "replay"], "Leave out --moment"),
         (["--moment", "within", "--metric", "rmse"], "compares lists"),
+        (["--split-at", "soon"], "is not a time"),
+        (["--split-at", "2024-11-01", "--test-share", 0.2], "Give one"),
+        (["--windows", 2, "--split", "last"], "cut by time"),
+        (["--lists", "theirs.csv"], "Add --split-at"),
+        (["--lists", "theirs.csv", "--windows", 2], "made at one moment"),
+        (["--lists", "theirs.csv", "--metric", "percentile_rank"], "have no percentile_rank"),
+        (["--lists", "absent.csv", "--split", "time"], "No such file"),
         (["--report", "absent/report.html"], "no folder"),
         (["--report", "same.csv", "-o", "same.csv"], "same file"),
     ],
@@ -284,7 +306,7 @@ def test_the_commands_agree_on_what_looks_like_ratings(penchant, tmp_path, heade
     data = ratings_file(tmp_path, header, levels)
     for command in (["fit"], ["tune", "--trials", 1]):
         said = penchant(*command, data, "-o", tmp_path / command[0], *SMALL).err
-        assert ("--model als" in said) == rated
+        assert ("--model bayes" in said) == rated
         assert ("an implicit model" in said) == (len(levels) == 1)
     assert ("als" in penchant("evaluate", data, "--no-baselines", *SMALL).column("model")) == rated
 
@@ -292,7 +314,7 @@ def test_the_commands_agree_on_what_looks_like_ratings(penchant, tmp_path, heade
 def test_likes_are_not_taken_for_ratings(penchant, examples, tmp_path):
     data = (examples / "ratings.csv", "--like-above", 3.5, *SMALL)
     said = penchant("fit", *data, "-o", tmp_path / "model").err
-    assert "--model als" not in said
+    assert "--model bayes" not in said
     assert "Every rating" not in said
     done = penchant("evaluate", *data, "--baseline", "popular")
     assert set(done.column("model")) == {"blend", "eals", "ials", "popular"}

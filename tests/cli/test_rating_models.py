@@ -92,6 +92,6 @@ def test_a_mistyped_attribute_is_pointed_out(penchant, fit, path, examples):
 
 
 def test_ratings_under_the_default_model_get_a_note(penchant, fit, path, examples):
-    assert "--model als" in fit().err
-    assert "--model als" not in fit("--model", "eals").err
-    assert "--model als" not in penchant("fit", examples / "orders.csv", *QUICK, "-o", path).err
+    assert "--model bayes" in fit().err
+    assert "--model bayes" not in fit("--model", "eals").err
+    assert "--model bayes" not in penchant("fit", examples / "orders.csv", *QUICK, "-o", path).err

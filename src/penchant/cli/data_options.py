@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument
 
 from penchant.cli.parsing import options_under
-from penchant.cli.terminal import counted, note
+from penchant.cli.terminal import counted, note, printable
 from penchant.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from penchant.data.log import EventLog
 
 _NAMED_COLUMNS = 12
+
+Read = TypeVar("Read")
 
 DataFiles = Annotated[
     list[Path],
@@ -119,6 +121,19 @@ class EventOptions(PairOptions):
 class SideTables:
     """The `with_` methods of `Interactions`. The first column of each table is the id."""
 
+    items: Annotated[
+        Path | None, _side("--items", "FILE", "The catalogue: an item's id, then its attributes.")
+    ] = None
+    items_column: Annotated[
+        list[str] | None,
+        _side("--items-column", "COL", "An attribute to use; repeat for more. Default: all."),
+    ] = None
+    kind: Annotated[
+        list[str] | None,
+        _side(
+            "--kind", "NAME=KIND", "Take it as number, flag, category, categories, text or vector."
+        ),
+    ] = None
     labels: Annotated[
         Path | None, _side("--labels", "FILE", "Items' names. The first column is the id.")
     ] = None
@@ -131,8 +146,16 @@ class SideTables:
     exposure_column: Annotated[
         str | None, _side("--exposure-column", "COL", "The column of exposures to use.")
     ] = None
+    user_missing_weights: Annotated[
+        Path | None,
+        _side("--user-missing-weights", "FILE", "When or where each user could see items (eals)."),
+    ] = None
+    item_missing_weights: Annotated[
+        Path | None,
+        _side("--item-missing-weights", "FILE", "The same columns for items: when or where shown."),
+    ] = None
     attributes: Annotated[
-        Path | None, _side("--attributes", "FILE", "Users' attributes (sgd, svdpp, timesvdpp).")
+        Path | None, _side("--attributes", "FILE", "Users' attributes (bayes, sgd, svdpp).")
     ] = None
     attribute_column: Annotated[
         list[str] | None,
@@ -140,7 +163,7 @@ class SideTables:
     ] = None
     history_log: Annotated[
         Path | None,
-        _side("--history-log", "FILE", "Other items that users touched, such as views (svdpp)."),
+        _side("--history-log", "FILE", "Other items that users touched, such as views (bayes)."),
     ] = None
     side_encoding: Annotated[
         str | None, _side("--side-encoding", "NAME", "These files' encoding, if not --encoding.")
@@ -151,19 +174,30 @@ class SideTables:
 
     def __post_init__(self) -> None:
         for flag, chosen, needed, file in (
+            ("--items-column", self.items_column, "--items", self.items),
+            ("--kind", self.kind, "--items", self.items),
             ("--label-column", self.label_column, "--labels", self.labels),
             ("--exposure-column", self.exposure_column, "--exposure", self.exposure),
             ("--attribute-column", self.attribute_column, "--attributes", self.attributes),
         ):
             if chosen and file is None:
                 raise SettingsError(f"{flag} needs {needed} FILE. Add that, or leave {flag} out.")
+        if (self.user_missing_weights is None) != (self.item_missing_weights is None):
+            raise SettingsError(
+                "--user-missing-weights and --item-missing-weights go together. Give both."
+            )
         for file in self.files:
             file.stat()  # a mistyped name is better found before the events are read
 
     @property
     def files(self) -> list[Path]:
-        given = (self.labels, self.exposure, self.attributes, self.history_log)
-        return [file for file in given if file is not None]
+        given = (self.items, self.labels, self.exposure, self.attributes, self.history_log)
+        weights = (self.user_missing_weights, self.item_missing_weights)
+        return [file for file in (*given, *weights) if file is not None]
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return assignments(self.kind or (), "--kind", "title=text")
 
     def added_to(
         self, data: "Interactions", events: EventOptions, *, to_split: bool = False
@@ -171,12 +205,19 @@ class SideTables:
         """A fit ignores the times of a history log, but data `to_split` by time needs them."""
         from penchant.data.interactions import log_of
 
+        if self.items is not None:
+            columns = self.items_column or None
+            add = partial(data.with_items, self.items, columns=columns, kinds=self.kinds)
+            data = self._read(add, events, "--items-column")
         if self.labels is not None:
             add = partial(data.with_item_labels, self.labels, columns=self.label_column or None)
             data = self._read(add, events, "--label-column")
         if self.exposure is not None:
             add = partial(data.with_item_exposure, self.exposure, columns=self.exposure_column)
             data = self._read(add, events, "--exposure-column")
+        if self.user_missing_weights is not None:
+            weights = self.user_missing_weights, self.item_missing_weights
+            data = self._read(partial(data.with_missing_weights, *weights), events, "")
         if self.attributes is not None:
             columns = self.attribute_column or None
             add = partial(data.with_user_attributes, self.attributes, columns=columns)
@@ -188,9 +229,11 @@ class SideTables:
         _report_side_tables(log_of(data))
         return data
 
-    def _read(
-        self, read: Callable[..., "Interactions"], events: EventOptions, column_flag: str
-    ) -> "Interactions":
+    def read_beside(self, read: Callable[..., Read], events: EventOptions) -> Read:
+        """Read one more table as these are read."""
+        return self._read(read, events, "columns=")
+
+    def _read(self, read: Callable[..., Read], events: EventOptions, column_flag: str) -> Read:
         """Call `read` with a delimiter and an encoding, and advise these tables' own flags.
 
         Events and side tables often come from different programs, so --delimiter is tried only
@@ -277,9 +320,25 @@ def _report(log: "EventLog", files: Sequence[Path]) -> None:
 
 def _report_side_tables(log: "EventLog") -> None:
     """Say how many ids each side table matched, so that a wrong table is noticed."""
+    if log.catalogue is not None:
+        ids, columns = log.catalogue.ids, log.catalogue.catalogue.columns
+        matched = int((log.items.rows(ids.values) >= 0).sum())
+        note(
+            f"A catalogue for {matched:,} of {counted(len(log.items), 'item')}, and "
+            f"{len(ids) - matched:,} more with no events."
+        )
+        kinds = (f"{printable(name)} ({each.described()})" for name, each in columns.items())
+        note(f"Attributes: {', '.join(kinds)}.")
     if log.labels is not None:
         matched = int((log.items.rows(list(log.labels)) >= 0).sum())
         note(f"Labels for {matched:,} of {counted(len(log.items), 'item')}.")
+    if given := log.missing_weights:
+        users = int((log.users.rows(list(given.users)) >= 0).sum())
+        items = int((log.items.rows(list(given.items)) >= 0).sum())
+        note(
+            f"Missing weights in {counted(len(given.columns), 'column')} for {users:,} of "
+            f"{counted(len(log.users), 'user')} and {items:,} of {counted(len(log.items), 'item')}."
+        )
     if log.attributes is not None:
         matched = int((log.users.rows(log.attributes.users.values) >= 0).sum())
         names = ", ".join(log.attributes.columns)

@@ -33,7 +33,8 @@ def explain(
 ) -> None:
     """Show how a user's past items add up to a score.
 
-    For a blend, the same score is then split by group of signals.
+    For a blend, the same score is then split by group of signals. With a catalogue, what the item's
+    own attributes add comes last.
     """
     output.keep(model_file)
     model, state = load_model(model_file)
@@ -65,16 +66,25 @@ def explain(
         groups = [
             {"term": name, "amount": float(each)} for name, each in explanation.groups.items()
         ]
+    strongest = sorted(explanation.attributes, key=lambda each: -abs(each[2]))[:n]
+    attributes = [
+        {"term": name if value is None else f"{name}={value}", "amount": amount}
+        for name, value, amount in sorted(strongest, key=lambda each: -each[2])
+    ]
     if output.is_table:
         score = f"{explanation.score:z.4f}"
         note(printable(f"For user {user}, {item_name(state, item)} scores {score}, the sum of:"))
         output.write_rows(rows)
-        if groups:
-            print(flush=True)
-            note("The same score, by group of signals:")
-            output.write_rows(groups)
-    elif groups:
-        splits = {"item": rows, "group": groups}
+        for heading, split in (
+            ("The same score, by group of signals:", groups),
+            ("What the item's attributes add to it:", attributes),
+        ):
+            if split:
+                print(flush=True)
+                note(heading)
+                output.write_rows(split)
+    elif groups or attributes:
+        splits = {"item": rows, "group": groups, "attribute": attributes}
         output.write_rows([{**row, "by": by} for by, split in splits.items() for row in split])
     else:
         output.write_rows(rows)

@@ -4,17 +4,22 @@ import time
 import warnings
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 from typer import Option
 
 import penchant as pc
 from penchant.cli.data_options import DataFiles, EventOptions, SideTables
+from penchant.cli.model_options import note_unknown_items
 from penchant.cli.output import check_destination, check_model_name, check_replaces_a_model
 from penchant.cli.recipe_options import Device, RecipeOptions, Threads
 from penchant.cli.scoring_options import note_ratings
 from penchant.cli.terminal import counted, note
 from penchant.model.recipe import Recipe, traits_of
+
+if TYPE_CHECKING:
+    from penchant.model.state import ModelState
 
 
 def fit(
@@ -33,13 +38,22 @@ def fit(
         Path | None,
         Option("--validation", metavar="FILE", help="Stop when these events stop gaining."),
     ] = None,
+    hide: Annotated[
+        list[str] | None,
+        Option("--hide", metavar="ITEM", help="Keep this item out of every list; repeat for more."),
+    ] = None,
+    hide_from: Annotated[
+        Path | None, Option("--hide-from", metavar="FILE", help="Hide these, one on each line.")
+    ] = None,
     threads: Threads = None,
     device: Device = "cpu",
 ) -> None:
     """Train a model on a file of events."""
     chosen = recipe.chosen(tables)
     check_model_name(output)
-    check_destination(output, sources=[*files, *tables.files, recipe.recipe_file, validation])
+    check_destination(
+        output, sources=[*files, *tables.files, recipe.recipe_file, validation, hide_from]
+    )
     check_replaces_a_model(output)
     if validation is not None:
         validation.expanduser().stat()  # a mistyped name is better found before the events are read
@@ -48,6 +62,7 @@ def fit(
     from penchant.training.trainer import check_device
 
     check_device(device, chosen)
+    hidden = _items_to_hide(hide or [], hide_from)
     start = None if start_from is None else pc.load(start_from)
     # Handed over with pop, so that `pc.fit` can free the events once it has merged them.
     data = [tables.added_to(events.read(files), events)]
@@ -66,6 +81,8 @@ def fit(
             validation=held_out,
         )
     seconds = time.perf_counter() - started
+    if hidden:
+        _hide(state_of(model), hidden)
     model.save(output)
     note(
         f"Trained {type(chosen).__name__} with {counted(chosen.factors, 'factor')} for "
@@ -75,6 +92,26 @@ def fit(
         note(finding)
     for caution in cautions:
         note(str(caution.message))
+
+
+def _items_to_hide(typed: list[str], file: Path | None) -> list[str]:
+    """Read and checked before the events, so that a slip does not cost a fit."""
+    from penchant.data.id_lists import read_item_list
+    from penchant.data.ids import IdIndex, key_of
+
+    items = typed + ([] if file is None else read_item_list(file, IdIndex(np.arange(0))))
+    for item in items:
+        key_of(item)
+    return items
+
+
+def _hide(state: "ModelState", items: list[str]) -> None:
+    """An item that is not known yet is hidden too, for when it arrives."""
+    from penchant.data.id_lists import as_known
+
+    items = as_known(np.array(items, object), state.items).tolist()
+    note_unknown_items(state, items, "items to hide")
+    state.item_table.hide(items)
 
 
 def _advise(data: "pc.Interactions", recipe: Recipe, *, is_default: bool) -> None:

@@ -34,11 +34,15 @@ def read_facts(path: Path) -> tuple[dict[str, Any], list[str]]:
         header, counted = members.header, ("users", "items", "pairs", "labels", "hidden")
         losses, newest = list(map(float, header["losses"])), header["trained_until"]
         until = None if newest is None else np.datetime64(int(newest), "us").astype("M8[s]")
+        attributes = [f"{name} ({kind})" for name, kind in header.get("catalogue", {}).items()]
+        weighed = header.get("missing_weights")
         facts = {
             **recipe_to_json(recipe_from_json(header["recipe"])),
             **{name: int(header["counts"][name]) for name in counted},
             **({"like_above": float(header["like_above"])} if "like_above" in header else {}),
             **({"seen_events": ",".join(header["seen_events"])} if "seen_events" in header else {}),
+            **({"catalogue": ", ".join(attributes)} if attributes else {}),
+            **({"missing_weights": ", ".join(weighed)} if weighed else {}),
             "trained_until": None if until is None else f"{until}Z",
             "epochs_run": len(losses),
             "loss": losses[-1] if losses else None,

@@ -16,8 +16,8 @@ from penchant.version import __version__
 
 # Each is a module of this package with a function of the same name.
 COMMANDS = (
-    *("fit", "recommend", "predict", "similar", "trending", "explain"),
-    *("update", "evaluate", "tune", "serve", "info"),
+    *("fit", "recommend", "predict", "similar", "trending", "audience", "explain", "export"),
+    *("update", "evaluate", "tune", "serve", "deploy", "rollback", "events", "move-state", "info"),
 )
 _SHORT_COMMANDS = ("recommend", "similar", "trending", "explain", "info")
 INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -102,7 +102,8 @@ def _application(arguments: Sequence[str]) -> typer.Typer:
     application.callback()(_penchant)
     # Building every command's options would slow the one that runs.
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        command = getattr(import_module(f"penchant.cli.{name}"), name)
+        module = name.replace("-", "_")
+        command = getattr(import_module(f"penchant.cli.{module}"), module)
         application.command(name, cls=Command)(with_groups_expanded(command))
     return application
 

@@ -66,6 +66,12 @@ class Output:
             return self.output is None and sys.stdout.isatty()
         return self.format == "table"
 
+    @property
+    def is_delimited(self) -> bool:
+        """Whether the results go out as CSV or TSV."""
+        named = _suffix(self.output)[1:] if self.output else "csv"
+        return not self.is_table and (self.format or named) in ("csv", "tsv")
+
     def write(self, chunks: Iterable[Chunk]) -> None:
         """Write dicts of NumPy columns as one table, without holding more than one."""
         if self.is_table:
@@ -127,11 +133,13 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def list_columns(found: "Recommendations", *, labelled: bool, source: bool) -> Chunk:
+def list_columns(
+    found: "Recommendations", *, labelled: bool, source: bool, side: str = "item"
+) -> Chunk:
     """One list, in the columns of `recommend_many` but for the user."""
     columns = {
         "rank": np.arange(1, len(found) + 1),
-        "item": _column(found.items),
+        side: _column(found.items),
         "score": np.array(found.scores, np.float64),
     }
     if source:

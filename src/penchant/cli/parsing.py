@@ -72,13 +72,15 @@ class Command(TyperCommand):
                 heading = getattr(each, "rich_help_panel", None) or "Options"
                 sections.setdefault(heading, []).append(record)
         for heading, records in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(records)
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Take `-1` as an argument, and still refuse an unknown option."""
         options = [each for each in self.params if isinstance(each, TyperOption)]
         take_values = {name for each in options if not each.is_flag for name in each.opts}
+        take_two = {name for each in options if " " in (each.metavar or "") for name in each.opts}
         named: list[str] = []
         runs: list[tuple[str, list[str]]] = [("", [])]  # arguments, by the option before them
         words = iter(args)
@@ -92,6 +94,8 @@ class Command(TyperCommand):
                     if (value := next(words, None)) is None:
                         return super().parse_args(ctx, named)  # which reports the missing value
                     named.append(value)
+                if runs[-1][0] in take_two:  # Typer cannot repeat such an option, so join the two
+                    named[-1] += f" {next(words, '')}"
             else:
                 runs[-1][1].append(word)
         self._refuse_listed_values(ctx, runs)

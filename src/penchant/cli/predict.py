@@ -1,7 +1,7 @@
 """`penchant predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Argument, Option
@@ -38,6 +38,14 @@ def predict(
         str | None,
         Option("--at", metavar="TIME", help=f"{TIME_HELP} It replaces the file's times."),
     ] = None,
+    coverage: Annotated[
+        float | None,
+        Option(
+            "--coverage",
+            metavar="SHARE",
+            help="For bayes: add a low and a high that hold this share of ratings, such as 0.9.",
+        ),
+    ] = None,
     unknown: Unknown = "fallback",
 ) -> None:
     """Score each pair of user and item in a file."""
@@ -49,8 +57,11 @@ def predict(
     from penchant.data.interactions import log_of
     from penchant.data.reading import read_pairs
     from penchant.model.arguments import one_time
+    from penchant.model.intervals import check_coverage
 
     model, state = load_model(model_file)
+    if coverage is not None:
+        check_coverage(coverage, model.recipe)
     arguments, moment = reading.pair_arguments(), one_time(at, state.trained_until)
     if at is not None or (reading.time is None and not traits_of(model.recipe).uses_time):
         arguments["time"] = False  # times that go unused should not stop the reading
@@ -62,20 +73,17 @@ def predict(
     pairs |= {side: as_known(pairs[side], ids) for side, ids in sides.items()}
     if moment is not None:
         pairs["time"] = np.full(len(data), moment, "M8[us]")
-    pairs["score"] = model.predict(
-        pairs["user"],
-        pairs["item"],
-        times=pairs.get("time"),
-        recent=recent,
-        exclude_seen=not include_seen,
-        unknown=unknown,
-    )
+    ids = pairs["user"], pairs["item"]
+    options: dict[str, Any] = {"times": pairs.get("time"), "recent": recent, "unknown": unknown}
+    pairs["score"] = model.predict(*ids, exclude_seen=not include_seen, **options)
+    if coverage is not None:
+        pairs["low"], pairs["high"] = model.predict_interval(*ids, coverage=coverage, **options)
     note_unused_occasion(state, recent, at, "--at")
     output.write(
         {name: column[start:stop] for name, column in pairs.items()}
         for start, stop in spans(max(len(pairs["score"]), 1), _CHUNK_ROWS)
     )
 
-    for side, ids in sides.items():
-        if count := int(np.count_nonzero(ids.rows(pairs[side]) < 0)):
+    for side, known in sides.items():
+        if count := int(np.count_nonzero(known.rows(pairs[side]) < 0)):
             note(f"The {side} is new to the model in {counted(count, 'pair')}.")

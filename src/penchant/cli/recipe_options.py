@@ -20,7 +20,8 @@ _MAX_RECIPE_BYTES = 2**16
 _FOR_RATINGS = [name for name, each in PRESETS.items() if traits_of(each).predicts_ratings]
 _MODEL_HELP = (
     f"For clicks and purchases: {', '.join(name for name in PRESETS if name not in _FOR_RATINGS)}. "
-    f"For ratings: {', '.join(_FOR_RATINGS)}. Default: {DEFAULT_MODEL}; blend is usually better."
+    f"For ratings: {', '.join(_FOR_RATINGS)}. Default: {DEFAULT_MODEL}; blend is usually better, "
+    "and for ratings bayes."
 )
 _choosing, _setting = options_under("Model"), options_under("Settings")
 
@@ -144,6 +145,14 @@ def chosen_recipes(
         traits_of(each).uses_exposure for each in recipes.values()
     ):
         raise _does_not_apply("--exposure", recipes, ["eals"])
+    if tables.user_missing_weights is not None:
+        if not any(traits_of(each).uses_missing_weights for each in recipes.values()):
+            raise _does_not_apply("--user-missing-weights", recipes, ["eals"])
+        if "popularity_exponent" in changes:
+            raise SettingsError(
+                "Missing weights replace the weighting by popularity. Leave out "
+                "--popularity-exponent, or multiply the items' weights by their popularity."
+            )
     return {name: _changed(recipe, changes) for name, recipe in recipes.items()}
 
 

@@ -11,7 +11,6 @@ from typer import Argument, Option
 import penchant as pc
 from penchant.cli.data_options import assignments
 from penchant.cli.model_options import (
-    Filters,
     IncludeSeen,
     Length,
     ModelFile,
@@ -26,7 +25,9 @@ from penchant.cli.model_options import (
 from penchant.cli.output import Output, list_columns
 from penchant.cli.parsing import options_under
 from penchant.cli.recipe_options import Device, Threads
+from penchant.cli.rule_options import RuleOptions
 from penchant.cli.terminal import Chunk, counted, note
+from penchant.cli.thin_lists import ThinLists
 from penchant.errors import SettingsError
 from penchant.model.recipe import traits_of
 
@@ -60,7 +61,7 @@ class Visitor:
 def recommend(
     model_file: ModelFile,
     visitor: Visitor,
-    filters: Filters,
+    given: RuleOptions,
     output: Output,
     ids: Annotated[
         list[str] | None, Argument(metavar="USER", help="Users; or items, with --history.")
@@ -90,14 +91,15 @@ def recommend(
             f"{'--recent' if recent else '--only-seen'} goes with user ids or --all. "
             "Leave it out: all of a visitor's items go after --history, oldest first."
         )
-    output.keep(model_file, *filters.files)
+    output.keep(model_file, *given.files)
 
     from penchant.model.listing import Lister
 
     _, state = load_model(model_file)
-    rules = filters.rules(state, exclude_seen=not include_seen, only_seen=only_seen)
+    rules = given.rules(state, exclude_seen=not include_seen, only_seen=only_seen)
     lister = Lister(state, n, rules, recent=recent, time=time, unknown=unknown, device=device)
     note_unused_occasion(state, recent, time)
+    thin = ThinLists(state, given.min_users)
 
     if visitor.is_given:
         note_unknown_items(state, ids, "items in the history")
@@ -107,9 +109,12 @@ def recommend(
             note("No item passes the filters for this visitor.")
         elif found.source in _FALLBACKS:
             _note_fallback("this visitor", found.source)
+        thin.add(found.items)
+        thin.report()
         return
     tally = _Tally()
-    output.write(tally.watch(lister.column_chunks(None if everyone else ids, threads)))
+    output.write(thin.watch(tally.watch(lister.column_chunks(None if everyone else ids, threads))))
+    thin.report()
     tally.report(len(state.users) if everyone else len(ids), only_seen)
 
 

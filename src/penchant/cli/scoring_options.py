@@ -58,7 +58,7 @@ def note_ratings(data: "Interactions") -> None:
     if looks_like_ratings(log := log_of(data)):
         note(
             f"The column {log.roles.get('value')!r} looks like ratings, and the default model "
-            "takes even a low one as interest. To predict ratings, add --model als."
+            "takes even a low one as interest. To predict ratings, add --model bayes."
         )
     elif named_as_ratings(log):
         note(

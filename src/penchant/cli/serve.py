@@ -6,9 +6,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
-from penchant.cli.model_options import ModelFile
 from penchant.cli.parsing import options_under
 from penchant.cli.terminal import note
 from penchant.errors import SettingsError
@@ -31,11 +30,34 @@ def _duration(flag: str, help: str) -> Any:
     return _upkeep(flag, "DURATION", help, parser=_seconds)
 
 
+def database_url() -> str | None:
+    url = os.environ.get("PENCHANT_DATABASE_URL")
+    if url is None:
+        return None
+    if not url.startswith(("postgresql://", "postgres://")):  # an empty one must not mean SQLite
+        raise SettingsError(
+            "PENCHANT_DATABASE_URL must begin with postgresql://. Unset it for a single server."
+        )
+    require_extra("postgres", "psycopg")
+    return url
+
+
 def serve(
-    model_file: ModelFile,
     state: Annotated[
-        Path, Option("--state", metavar="DIR", help="The folder that keeps what is learned.")
+        Path,
+        Option(
+            "--state",
+            metavar="DIR",
+            help="The folder that keeps what is learned. For a replica, only scratch space.",
+        ),
     ],
+    model_file: Annotated[
+        Path | None,
+        Argument(
+            metavar="MODEL",
+            help="A file that `penchant fit` wrote. Of replicas, only the first needs it.",
+        ),
+    ] = None,
     host: Annotated[
         str, Option("--host", metavar="ADDRESS", help="Any but loopback needs PENCHANT_TOKEN.")
     ] = "127.0.0.1",
@@ -47,7 +69,7 @@ def serve(
         Option(
             "--new-event-weight",
             metavar="X",
-            help="How many times more a new event weighs, until the next refit.",
+            help="A lasting weight for new events, in place of one that fades.",
         ),
     ] = None,
     refit_every: Annotated[
@@ -59,6 +81,10 @@ def serve(
     retention: Annotated[
         Any, _duration("--retention", "Keep events in the log, and know their ids, this long.")
     ] = "30d",
+    expire_visitors: Annotated[
+        Any,
+        _duration("--expire-visitors", "Drop new users with few items, once this long idle."),
+    ] = None,
     roll_out: Annotated[
         bool,
         _moving("--roll-out", None, "If MODEL is new to DIR, move to it and replay newer events."),
@@ -67,22 +93,38 @@ def serve(
         bool, _moving("--force", None, "Roll out even if events would be lost or counted twice.")
     ] = False,
 ) -> None:
-    """Serve recommendations over HTTP, and learn from events as they arrive."""
+    """Serve recommendations over HTTP, and learn from events as they arrive.
+
+    Servers that share a PostgreSQL database, named by PENCHANT_DATABASE_URL, are replicas.
+    """
+    url = database_url()
+    if model_file is None and (url is None or roll_out):
+        raise BadParameter("give a file that `penchant fit` wrote.", param_hint="MODEL")
     if force and not roll_out:
         raise SettingsError("--force only applies to a roll-out. Add --roll-out, or leave it out.")
     require_extra("server", "fastapi", "uvicorn", "prometheus_client")
 
+    from penchant.server.http.tokens import Tokens
     from penchant.server.running import run
     from penchant.server.settings import Settings
 
     settings = Settings(
-        model_file, state, snapshot_every, retention, refit_every, new_event_weight, roll_out, force
+        model_file,
+        state,
+        snapshot_every,
+        retention,
+        refit_every,
+        new_event_weight,
+        roll_out,
+        force,
+        url,
+        expire_visitors=expire_visitors,
     )
     logger, notes = logging.getLogger("penchant.server"), _Notes()
     logger.setLevel(logging.INFO)
     logger.addHandler(notes)
     try:
-        run(settings, host, port, os.environ.get("PENCHANT_TOKEN"))
+        run(settings, host, port, Tokens(os.environ))
     finally:
         logger.removeHandler(notes)
 

@@ -4,14 +4,15 @@ from typing import Annotated
 
 from typer import Option
 
-from penchant.cli.model_options import Filters, Length, ModelFile, load_model
+from penchant.cli.model_options import Length, ModelFile, load_model
 from penchant.cli.output import Output, list_columns
+from penchant.cli.rule_options import RuleOptions
 from penchant.cli.terminal import note
 
 
 def trending(
     model_file: ModelFile,
-    filters: Filters,
+    given: RuleOptions,
     output: Output,
     n: Length = 10,
     days: Annotated[
@@ -19,13 +20,13 @@ def trending(
     ] = 7,
 ) -> None:
     """List the items that the most users have liked lately."""
-    output.keep(model_file, *filters.files)
+    output.keep(model_file, *given.files)
 
     from penchant.model.trending import DAYS, trending_items
 
     DAYS.checked("--days", days)
     _, state = load_model(model_file)
-    found = trending_items(state, n, days, filters.rules(state))
+    found = trending_items(state, n, days, given.rules(state))
     output.write([list_columns(found, labelled=bool(state.item_table.labels), source=False)])
     if not found.items:
         note("No item passes the filters.")
