@@ -3,7 +3,15 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-_COLOURS = ("#0b62c4", "#e0660f", "#6b7480", "#0e8f63")
+_COLOURS = ("#0b62c4", "#e0660f", "#6b7480", "#0e8f63", "#a23bb0")
+# In the order of the other charts, so that a method has one colour.
+_METHODS = {
+    "coordinate": "eALS (coordinate)",
+    "exact": "ALS (exact)",
+    "RCD": "RCD",
+    "BPR": "BPR",
+    "cg": "cg, the default",
+}
 
 
 def _grid(found: dict, rows: int):
@@ -28,7 +36,10 @@ def _draw(panel, curves: dict, x_label: str, y_label: str, *, log: bool = True) 
     panel.spines[["top", "right"]].set_visible(False)
     if panel.get_subplotspec().is_first_col():
         panel.set_ylabel(y_label)
-        panel.legend(frameon=False, fontsize=9)
+        if len(curves) > 2:  # so many would cover the lines
+            panel.figure.legend(frameon=False, loc="outside lower center", ncols=len(curves))
+        else:
+            panel.legend(frameon=False, fontsize=9)
 
 
 def weights(found: dict) -> Figure:
@@ -49,7 +60,8 @@ def epochs(found: dict) -> Figure:
 def solvers(found: dict) -> Figure:
     figure, columns = _grid(found, 1)
     for (panel,), each in columns:
-        _draw(panel, each, "factors", "seconds an epoch")
+        curves = {label: each[name] for name, label in _METHODS.items()}
+        _draw(panel, curves, "factors", "seconds an epoch")
         panel.set_yscale("log")
         panel.yaxis.set_major_formatter("{x:g}")
     return figure
@@ -66,4 +78,12 @@ def replay(found: dict) -> Figure:
     return figure
 
 
-CHARTS = {chart.__name__: chart for chart in (weights, epochs, solvers, replay)}
+def rivals(found: dict) -> Figure:
+    figure, columns = _grid(found, 1)
+    for (panel,), each in columns:
+        _draw(panel, each["online"], "events replayed", "HR@100 so far", log=False)
+        panel.set_xticks([0, 10_000, 20_000, 30_000], ["0", "10,000", "20,000", "30,000"])
+    return figure
+
+
+CHARTS = {chart.__name__: chart for chart in (weights, epochs, solvers, replay, rivals)}

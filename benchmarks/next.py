@@ -1,6 +1,6 @@
 """What happens next: `Blend()` beside the simple rules, and what each group of signals adds.
 
-PENCHANT_DATA=... python -m benchmarks.next [--no-groups] [DATA ...]
+PENCHANT_DATA=... python -m benchmarks.next [--no-groups | --catalogues] [DATA ...]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 import penchant as pc
-from benchmarks import datasets, next_data
+from benchmarks import datasets, new_items_data, next_data
 from penchant.families.blend import groups, trainer
 from penchant.families.blend.mixing import learn_mixes, weights_of
 from penchant.metrics.criteria import Criteria
@@ -24,6 +24,7 @@ Task = tuple[pc.Interactions, pc.Blend, dict[str, tuple[Judge, list[pc.Baseline]
 
 NEXT_VISIT = ("movietweetings", "online-retail", "grocery", "amazon-music", "ml-1m")
 WITHIN_A_VISIT = ("yoochoose", "online-retail", "ml-1m", "movietweetings")
+CATALOGUES = ("movietweetings", "online-retail", "grocery", "ml-1m")
 REPEATS = ("online-retail", "grocery")
 SEQUENCES = ("amazon-beauty", "amazon-sports", "ml-1m")
 
@@ -84,12 +85,29 @@ def blends(train: pc.Interactions, recipe: pc.Blend, names: list[str]) -> Iterat
         yield None if weights is None else pc.Model(replace(state, scorer=scorer))
 
 
+def with_catalogues(names: list[str]) -> None:
+    """The next-visit rows with and without the data set's own catalogue, unsold items and all."""
+    print("| Protocol | Data | `Blend()` | With the catalogue | Change |\n" + "|---" * 5 + "|")
+    for name in names:
+        train, recipe, rows = by_time(name)
+        items, kinds = new_items_data.catalogue(name)
+        both = train, train.with_items(items, kinds=kinds)
+        models = [pc.fit(data, recipe, progress=False) for data in both]
+        for protocol in [each for each in rows if each.startswith("Next visit")]:
+            plain, described = map(rows[protocol][0], models)
+            figures = f"{plain:.4f} | {described:.4f} | {described / plain - 1:+z.1%}"
+            print(f"| {protocol} | {name} | {figures} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="*", help="only these data sets")
     parser.add_argument("--no-groups", action="store_true", help="skip the slow last six columns")
+    parser.add_argument("--catalogues", action="store_true", help="show what a catalogue changes")
     options = parser.parse_args()
-    names = [] if options.no_groups else list(groups.GROUPS)
+    if options.catalogues:
+        return with_catalogues(options.data or list(CATALOGUES))
+    names = [] if options.no_groups else list(groups.groups_in(groups.SIGNALS))
     tasks = [(by_time, name) for name in dict.fromkeys(NEXT_VISIT + WITHIN_A_VISIT)]
     tasks += [(in_order, name) for name in SEQUENCES]
     tasks += [(in_no_order, name) for name in ("gowalla", "lastfm-2k")]

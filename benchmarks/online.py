@@ -4,15 +4,18 @@ import argparse
 import time
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from scipy.sparse import csr_matrix
 
 import penchant as pc
 from benchmarks import datasets, online_data
+from penchant.online import emphasis
 
 ROUNDS = 5
 WEIGHTS = (1, 2, 4, 8, 16)
+FADES = (0.6, 0.8, 0.9)
 RATING_RECIPES = {
     "`ExplicitALS()`": pc.ExplicitALS(),
     "`ExplicitSGD()`": pc.ExplicitSGD(),
@@ -60,7 +63,7 @@ def rating_accuracy() -> None:
 
 def defaults() -> None:
     """Replays the last tenth of each training part. The test events play no part."""
-    row("Validation NDCG@100, by new_event_weight", *WEIGHTS)
+    row("Validation NDCG@100, by new_event_weight", *WEIGHTS, *(f"fade {f}" for f in FADES))
     for name, (train, _) in {
         "Online Retail": online_data.retail(),
         "MovieLens 100K": online_data.movielens_100k(ratings=False),
@@ -68,7 +71,11 @@ def defaults() -> None:
     }.items():
         earlier, events = online_data.last_tenth(train)
         model = fit(earlier, pc.EALS())
-        row(name, *(pc.replay(model, events, new_event_weight=w)["ndcg"] for w in WEIGHTS))
+        found = [pc.replay(model, events, new_event_weight=w)["ndcg"] for w in WEIGHTS]
+        for fade in FADES:
+            with mock.patch.object(emphasis, "FADE", fade):
+                found.append(pc.replay(model, events)["ndcg"])
+        row(name, *found)
 
     row("Validation RMSE, by new_event_weight", *WEIGHTS[:2])
     for data in (online_data.movielens_100k, online_data.movietweetings):
@@ -162,11 +169,20 @@ def rating_speed(count: int = 500) -> None:
     train, events = online_data.movielens_100k()
     columns = [events.columns()[role] for role in ("user", "item", "value")]
 
-    def learner(recipe):
-        live = pc.OnlineModel(fit(train, recipe))
-        return lambda users, items, values: live.update(users, items, values=values)
+    def in_a_batch(live, users, items, values):
+        live.update(users, items, values=values)
 
-    report(race({name: (learner(r), *columns) for name, r in RATING_RECIPES.items()}, count))
+    def one_by_one(live, users, items, values):
+        for user, item, value in zip(users, items, values, strict=True):
+            live.update([user], [item], values=[value])
+
+    models = {name: fit(train, recipe) for name, recipe in RATING_RECIPES.items()}
+    contenders = {
+        f"{name}, {title}": (partial(learn, pc.OnlineModel(model)), *columns)
+        for name, model in models.items()
+        for title, learn in (("batch", in_a_batch), ("single calls", one_by_one))
+    }
+    report(race(contenders, count))
 
 
 def main() -> None:

@@ -21,6 +21,10 @@ AUTHORS = pc.EALS(
 
 
 def retail() -> Stream:
+    return last_tenth(retail_purchases())
+
+
+def retail_purchases() -> pc.Interactions:
     """Online Retail's purchases by known customers, with only the first of each pair."""
     orders = pc.read(
         datasets.folder() / "online-retail/online_retail.csv.gz",
@@ -34,7 +38,7 @@ def retail() -> Stream:
     _, items = np.unique(columns["item"].astype(str), return_inverse=True)
     _, firsts = np.unique(columns["user"] * (items.max() + 1) + items, return_index=True)
     firsts.sort()
-    return last_tenth(pc.read({role: columns[role][firsts] for role in ("user", "item", "time")}))
+    return pc.read({role: columns[role][firsts] for role in ("user", "item", "time")})
 
 
 def movielens_100k(*, ratings: bool = True) -> Stream:

@@ -1,6 +1,7 @@
 """Test RMSE of the rating recipes with their default settings, beside Surprise's.
 
-With `--validation`, the same on ratings held out of the training parts.
+With `--validation`, the same on ratings held out of the training parts. With `--by-time`, on each
+data set's newest tenth.
 """
 
 import argparse
@@ -9,13 +10,14 @@ from functools import partial
 import numpy as np
 
 import penchant as pc
-from benchmarks.ratings_data import DATA_SETS, Splits, for_validation, mean_rmse, rmse
+from benchmarks.ratings_data import DATA_SETS, Splits, by_time, for_validation, mean_rmse, rmse
 
 RECIPES = {
     "`ExplicitALS()`": pc.ExplicitALS(),
     "`ExplicitSGD()`": pc.ExplicitSGD(),
     "with `history`": pc.ExplicitSGD(history=True),
     "with `history` and `temporal`": pc.ExplicitSGD(history=True, temporal=True),
+    "`BayesianMF()`": pc.BayesianMF(attributes=False),  # no other row gets the users' attributes
 }
 
 
@@ -56,8 +58,12 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--validation", action="store_true")
-    cut = for_validation if parser.parse_args().validation else list
-    data_sets = {name: cut(load()) for name, load in DATA_SETS.items()}
+    parser.add_argument("--by-time", action="store_true")
+    asked = parser.parse_args()
+    cut = for_validation if asked.validation else list
+    data_sets = {
+        name: cut(by_time(load()) if asked.by_time else load()) for name, load in DATA_SETS.items()
+    }
     contenders = {
         "Surprise `BaselineOnly()`": partial(surprise_rmse, surprise.BaselineOnly(verbose=False)),
         "Surprise `SVD()`": partial(surprise_rmse, surprise.SVD(random_state=0)),
@@ -67,7 +73,7 @@ def main() -> None:
     for name, measure in contenders.items():
         scores = " | ".join(f"{measure(splits):.4f}" for splits in data_sets.values())
         print(f"| {name} | {scores} |", flush=True)
-    for name in ("MovieLens 100K", "MovieLens 1M"):
+    for name in () if asked.by_time else ("MovieLens 100K", "MovieLens 1M"):
         print(f"Random attributes on {name}: {cost_of_random_attributes(data_sets[name]):+.4f}")
 
 

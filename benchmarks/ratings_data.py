@@ -42,6 +42,17 @@ def for_validation(splits: Splits) -> Splits:
     return [pc.split.random(train, test=0.1, seed=1) for train, _ in splits]
 
 
+def rejoined(splits: Splits) -> pc.Interactions:
+    """All of a data set's ratings."""
+    train, test = (part.columns() for part in splits[0])
+    return pc.read({name: np.concatenate([train[name], test[name]]) for name in train})
+
+
+def by_time(splits: Splits) -> Splits:
+    """The same ratings, with the newest tenth held out."""
+    return [pc.split.by_time(rejoined(splits), 0.1)]
+
+
 def rmse(predicted: np.ndarray, actual: np.ndarray) -> float:
     return float(np.sqrt(np.mean((predicted - actual) ** 2)))
 

@@ -1,6 +1,6 @@
 """Requests a second and latency of `penchant serve` on loopback, beside an empty route.
 
-    python -m benchmarks.serving [--seconds 1.5] [--rounds 3] [--synthetic ITEMS]
+    python -m benchmarks.serving [--seconds 1.5] [--rounds 3] [--ratios] [--synthetic ITEMS]
 
 The model is EALS with 64 factors on Gowalla (40,981 items), and held-out check-ins are the writes.
 The empty route is a bare FastAPI application under the same uvicorn settings, so Penchant's guards
@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import os
 import re
 import socket
 import subprocess
@@ -30,6 +31,7 @@ from benchmarks import datasets, synthetic
 
 READERS = 8
 WRITERS = 16
+RATIO_CASES = ("empty route", "reads", "reads with a placement", "reads under 500 single writes/s")
 
 
 def request(method: str, path: str, body: object = None) -> bytes:
@@ -112,10 +114,11 @@ async def measure(port: int, loads: list[Load], seconds: float) -> list[list[flo
 
 
 @contextmanager
-def started(*arguments: object) -> Iterator[tuple[subprocess.Popen, int, str]]:
+def started(*arguments: object, **environment: str) -> Iterator[tuple[subprocess.Popen, int, str]]:
     """A Python process, its port, and what it said before it was ready."""
     command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    options = {"env": os.environ | environment, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **options) as process:
         try:
             said = ""
             while not (found := re.search(r"127\.0\.0\.1:(\d+)", said)):
@@ -174,6 +177,7 @@ def report(cases: dict[str, tuple[int, list[Load]]], seconds: float, rounds: int
             )
     rate, _, p99 = medians["reads"][0]
     print(f"\nReads reach {rate / medians['empty route'][0][0]:.2f} of the empty route's rate.")
+    print(f"A placement adds {rate / medians['reads with a placement'][0][0] - 1:.0%} to a read.")
     for name in cases:
         if name.startswith("reads under"):
             print(f"The p99 of {name} is {medians[name][0][2] / p99:.1f} times that without.")
@@ -183,6 +187,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seconds", type=float, default=1.5, help="for each case, in each round")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--ratios", action="store_true", help="only the cases that ratios need")
     parser.add_argument("--synthetic", type=int, metavar="ITEMS", help="in place of Gowalla")
     parser.add_argument("--serve-nothing", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -195,7 +200,10 @@ def main() -> None:
     model = pc.fit(train, pc.EALS(factors=64), progress=False)
     print(model)
     users = np.random.default_rng(0).permutation(model.user_ids).tolist()
-    lists = itertools.cycle([request("GET", f"/v1/recommend?user={user}&n=10") for user in users])
+    lists, placed = (
+        itertools.cycle([request("GET", f"/v1/recommend?user={user}&n=10{more}") for user in users])
+        for more in ("", "&placement=home")
+    )
     reads, singles, hundreds = Load(lists, READERS), writes(test, 1, "a"), writes(test, 100, "b")
 
     with tempfile.TemporaryDirectory() as folder:
@@ -209,6 +217,7 @@ def main() -> None:
             cases = {
                 "empty route": (bare, [Load(itertools.repeat(request("GET", "/")), READERS)]),
                 "reads": (port, [reads]),
+                "reads with a placement": (port, [Load(placed, READERS)]),
                 "reads, one at a time": (port, [Load(lists, 1)]),
                 "reads under 500 single writes/s": (port, [reads, Load(singles, WRITERS, 500, 1)]),
                 "reads under 20 batches of 100/s": (port, [reads, Load(hundreds, 2, 20, 100)]),
@@ -220,6 +229,9 @@ def main() -> None:
                 "single writes": (port, [Load(singles, WRITERS, None, 1)]),
                 "batches of 100": (port, [Load(hundreds, 4, None, 100)]),
             }
+            if options.ratios:
+                cases = {name: cases[name] for name in RATIO_CASES}
+                return report(cases, options.seconds, options.rounds)
             report(cases, options.seconds, options.rounds)
 
             uvloop.run(ask_once(port, request("POST", "/v1/refit")))

@@ -9,6 +9,7 @@ from benchmarks.speed.workloads import NAMES
 # Imported one by one, so that a part needs only its own peers.
 _PARTS = {
     "implicit": "implicit_als.run",
+    "defaults": "implicit_als.run_defaults",
     "chart": "chart.run",
     "eals": "elementwise.run",
     "ratings": "ratings.run",

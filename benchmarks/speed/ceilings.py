@@ -1,7 +1,8 @@
 """Each kernel's share of what one core can do, on Gowalla's users.
 
 The arithmetic ceiling is a loop of nothing but multiply-adds. The memory ceiling is a loop that
-only fetches the rows that the kernel visits, as often as it visits them.
+only fetches the rows that the kernel visits, as often as it visits them. Ranking is held against
+the same two for its 8-bit codes.
 """
 
 from functools import partial
@@ -12,6 +13,7 @@ from benchmarks.speed.timing import Plan, in_turns, print_table
 from benchmarks.speed.workloads import workload
 from penchant.families.least_squares.cpu_backend import solve_rows
 from penchant.kernels.arrays import aligned_zeros, width_token
+from penchant.kernels.bytewise import IN_A_WORD, add_products
 from penchant.kernels.compiling import kernel
 from penchant.kernels.coordinate import FEWEST_BY_COLUMNS
 from penchant.kernels.dense import gram, rotate
@@ -31,6 +33,14 @@ def _spin(numbers, width):
     pack, factor = load(numbers, 0, width), numbers[0]
     for _ in range(_SPINS):
         pack = multiply_add(factor, pack, pack)
+    store(numbers, 0, pack)
+
+
+@kernel
+def _spin_codes(numbers, width):
+    pack, word = load(numbers, 0, width), numbers[0]
+    for _ in range(_SPINS):
+        pack = add_products(word, pack, pack)
     store(numbers, 0, pack)
 
 
@@ -79,8 +89,9 @@ def _shares(K: int, rounds: int, workers: Workers):
             _fetch, offsets, matrix.indices, table, passes, aligned_zeros(K), width_token(K)
         )
 
-    every_row = np.array([0, items]), np.arange(items, dtype=np.int32)
-    scan = partial(_fetch, *every_row, table, 1, aligned_zeros(K), width_token(K))
+    codes = ranker.panels.codes.reshape(-1, K)
+    every_row = np.array([0, len(codes)]), np.arange(len(codes), dtype=np.int32)
+    scan = partial(_fetch, *every_row, codes, 1, aligned_zeros(K), width_token(K))
     lengths = np.diff(offsets)
     by_columns = lengths[lengths >= FEWEST_BY_COLUMNS].sum()
     # The work, the floating-point operations that its method needs, and its memory ceiling.
@@ -97,12 +108,14 @@ def _shares(K: int, rounds: int, workers: Workers):
         "Top-20, 256 users": (top(_QUERIES), 2 * _QUERIES * items * K, None),
         "Top-20, one user": (top(1), 2 * items * K, scan),
     }
-    spin = partial(_spin, aligned_zeros(_SPUN_FLOATS), width_token(_SPUN_FLOATS))
     for name, (work, operations, memory) in kernels.items():
+        loop, in_a_lane = (_spin_codes, IN_A_WORD) if name.startswith("Top") else (_spin, 1)
+        spin = partial(loop, aligned_zeros(_SPUN_FLOATS), width_token(_SPUN_FLOATS))
         contenders = {"work": work, "spin": spin} | ({"memory": memory} if memory else {})
         in_turns(contenders, 1)
         times = {key: each.seconds for key, each in in_turns(contenders, 2 * rounds + 1).items()}
-        rate, peak = operations / times["work"], 2 * _SPINS * _SPUN_FLOATS / times["spin"]
+        rate = operations / times["work"]
+        peak = 2 * _SPINS * _SPUN_FLOATS * in_a_lane / times["spin"]
         yield {
             "Kernel": name,
             "Factors": K,

@@ -44,8 +44,16 @@ def loss_of(counts: csr_matrix, factors: tuple) -> float:
     return implicit_loss(confidences(counts), 1.0, PENALTY, factors)
 
 
-def train_implicit(weights: csr_matrix, factors: int, epochs: int, **options) -> tuple:
-    """`weights` holds the confidences."""
+def _nothing(tables) -> None:
+    pass
+
+
+def train_implicit(weights: csr_matrix, factors: int, epochs: int, after_epoch=_nothing) -> tuple:
+    """`weights` holds the confidences. `after_epoch` gets a function that returns both tables."""
+
+    def tables() -> tuple:
+        return model.user_factors, model.item_factors
+
     with threadpool_limits(1, "blas"):
         model = AlternatingLeastSquares(
             factors,
@@ -55,14 +63,25 @@ def train_implicit(weights: csr_matrix, factors: int, epochs: int, **options) ->
             num_threads=THREADS,
             random_state=0,
         )
-        model.fit(weights, show_progress=False, **options)
-    return model.user_factors, model.item_factors
+        model.fit(weights, show_progress=False, callback=lambda *_: after_epoch(tables))
+    return tables()
 
 
-def train_irspack(weights: csr_matrix, factors: int, epochs: int, solver: str) -> tuple:
+def train_irspack(
+    weights: csr_matrix, factors: int, epochs: int, solver: str, after_epoch=_nothing
+) -> tuple:
     """`weights` holds the confidences less 1, which irspack adds as `alpha0`."""
+
+    class Watched(IALSRecommender):
+        def run_epoch(self) -> None:
+            super().run_epoch()
+            after_epoch(self.tables)
+
+        def tables(self) -> tuple:
+            return self.get_user_embedding(), self.get_item_embedding()
+
     with contextlib.redirect_stdout(io.StringIO()):  # its progress bar
-        model = IALSRecommender(
+        model = Watched(
             weights,
             n_components=factors,
             alpha0=1.0,
@@ -73,4 +92,4 @@ def train_irspack(weights: csr_matrix, factors: int, epochs: int, solver: str) -
             train_epochs=epochs,
             **IRSPACK_SOLVERS[solver],
         ).learn()
-    return model.get_user_embedding(), model.get_item_embedding()
+    return model.tables()

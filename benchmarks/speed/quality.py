@@ -4,8 +4,9 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from benchmarks.speed.workloads import Workload
+from penchant.parallel import Workers, single_threaded_blas, spans
 
-_BLOCK = 2**15
+_BLOCK = 2**10
 _RANKED_USERS = 2000
 
 
@@ -18,13 +19,14 @@ def implicit_loss(
     loss = np.sum((users.T @ users) * ((items.T * missing) @ items))
     loss += penalty * (np.vdot(users, users) + np.vdot(items, items))
     cells = weights.tocoo()
-    for start in range(0, cells.nnz, _BLOCK):
-        row, column, weight = (
-            a[start : start + _BLOCK] for a in (cells.row, cells.col, cells.data)
-        )
-        score = np.einsum("ij,ij->i", users[row], items[column])
-        loss += weight @ (1 - score) ** 2 - missing[column] @ score**2
-    return float(loss)
+
+    def observed_part(span: tuple[int, int]) -> float:
+        row, column, weight = (a[slice(*span)] for a in (cells.row, cells.col, cells.data))
+        score = np.einsum("ij,ij->i", factors[0][row], factors[1][column], dtype=np.float64)
+        return weight @ (1 - score) ** 2 - missing[column] @ score**2
+
+    with Workers() as workers:
+        return float(loss + sum(workers.map(observed_part, spans(cells.nnz, _BLOCK))))
 
 
 def recall_at_20(data: Workload, factors: tuple) -> float:
@@ -32,11 +34,16 @@ def recall_at_20(data: Workload, factors: tuple) -> float:
     users, items = factors
     tested = np.flatnonzero(data.test.getnnz(axis=1))
     tested = tested[:: -(-len(tested) // _RANKED_USERS)]
-    recalls = []
-    for rows in np.array_split(tested, 20):
+
+    def recalls(rows: np.ndarray) -> list[float]:
         scores = users[rows] @ items.T
         scores[data.train[rows].nonzero()] = -np.inf
-        top = np.argpartition(-scores, 20, axis=1)[:, :20]
-        relevant = data.test[rows].toarray() > 0
-        recalls.extend(np.take_along_axis(relevant, top, 1).sum(axis=1) / relevant.sum(axis=1))
-    return float(np.mean(recalls))
+        relevant = data.test[rows].tolil().rows
+        return [
+            np.mean(row[held_out] > np.partition(row, -21)[-21])
+            for row, held_out in zip(scores, relevant, strict=True)
+        ]
+
+    # BLAS's own threads would still be spinning when a peer's next epoch starts.
+    with Workers() as workers, single_threaded_blas():
+        return float(np.mean(np.concatenate(workers.map(recalls, np.array_split(tested, 20)))))

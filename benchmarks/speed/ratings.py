@@ -82,20 +82,20 @@ def _sgd(epochs: int, regularization: float, rate: float) -> pc.ExplicitSGD:
 # By data set and factors: the peer, its settings, and our recipe with the fewest epochs to try.
 _RACES = {
     ("ml-1m", 64): [
-        (cmfrec, (5, 0.068), _als(3, 1.15)),
-        (libmf, (10, 0.04, 0.07), _sgd(11, 0.04, 0.06)),
+        (cmfrec, (5, 0.068), _als(3, 0.75)),
+        (libmf, (10, 0.04, 0.07), _sgd(8, 0.025, 0.06)),
     ],
     ("ml-1m", 256): [
-        (cmfrec, (5, 0.068), _als(3, 1.15)),
-        (libmf, (10, 0.05, 0.07), _sgd(12, 0.04, 0.06)),
+        (cmfrec, (5, 0.06), _als(3, 0.7)),
+        (libmf, (8, 0.04, 0.07), _sgd(8, 0.025, 0.06)),
     ],
     ("long", 64): [
-        (cmfrec, (5, 0.05), _als(5, 0.06, exponent=1)),
-        (libmf, (8, 0.035, 0.1), _sgd(6, 0.02, 0.06)),
+        (cmfrec, (5, 0.045), _als(5, 0.125, exponent=0.85)),
+        (libmf, (8, 0.035, 0.1), _sgd(4, 0.015, 0.07)),
     ],
     ("short", 64): [
-        (cmfrec, (9, 0.1), _als(8, 1.35)),
-        (libmf, (8, 0.05, 0.1), _sgd(8, 0.04, 0.06)),
+        (cmfrec, (9, 0.12), _als(6, 0.4, exponent=0.75)),
+        (libmf, (8, 0.05, 0.1), _sgd(6, 0.035, 0.07)),
     ],
 }
 
