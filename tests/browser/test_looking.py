@@ -95,6 +95,16 @@ def test_what_is_picked_comes_into_view(console, shop):
     console.until(lambda: console.listed() == shop.listed(1002))
 
 
+def test_searching_leaves_the_page_where_it_was(console, shop):
+    give_long_history(shop)
+    console.open(shop, user="busy")
+    console.click("#more-history")
+    before = console.run("scrollTo(0, 1500); return scrollY")
+    console.press("/", "earl grey")
+    console.until(lambda: console.matches("item") == ["TEA-01"])
+    assert console.run("return scrollY") == before == 1500
+
+
 def test_search_takes_words_in_any_order_without_accents(console, shop):
     labels = {"DOG-01": "LUNCH BAG RED RETROSPOT", "DOG-02": "Matrix, The", "DOG-03": "Café Crème"}
     relabel(shop, labels)

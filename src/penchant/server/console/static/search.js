@@ -126,6 +126,6 @@ byId("found").onmousedown = (event) => event.preventDefault(); // or it would cl
 addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, select")) {
     event.preventDefault();
-    box.focus();
+    box.focus({ preventScroll: true });
   }
 });
