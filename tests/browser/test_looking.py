@@ -107,9 +107,11 @@ def test_searching_leaves_the_page_where_it_was(console, shop):
 
 def test_search_takes_words_in_any_order_without_accents(console, shop):
     labels = {"DOG-01": "LUNCH BAG RED RETROSPOT", "DOG-02": "Matrix, The", "DOG-03": "Café Crème"}
+    labels["DOG-04"] = "Ocean's Eleven"
     relabel(shop, labels)
     console.open(shop, user=1001)
-    for text, item in zip(("red lunch bag", "the matrix", "cafe creme"), labels, strict=True):
+    texts = ("red lunch bag", "the matrix", "cafe creme", "oceans eleven")
+    for text, item in zip(texts, labels, strict=True):
         console.search(text, Keys.ENTER)
         console.wait_for_text("#item-name", labels[item])
     console.search("1004 ", Keys.ENTER)

@@ -21,6 +21,7 @@ def test_search_overlooks_accents_and_punctuation(server):
     server.send(*(("Zoë", item) for item in labels))
     server.call("PUT", "/v1/labels", {"labels": labels})
     assert found(server, "CAFE strasse\N{RIGHT SINGLE QUOTATION MARK}s") == ["a"]
+    assert found(server, "strasses") == ["a"]
     assert found(server, "++") == ["b"]
     assert found(server, "code üni") == ["c"]
     assert found(server, "zoe", "user") == ["Zoë"]

@@ -12,7 +12,7 @@ from penchant.online.hosted import HostedModel
 from penchant.online.state import LiveState
 
 _WORD = re.compile(r"[^\W_]+")
-_ACCENT = re.compile("[\u0300-\u036f]")
+_OVERLOOKED = re.compile("[\u0300-\u036f'\u2019]")  # accents and apostrophes
 _BLOCK = 500  # ids read in one turn
 
 
@@ -76,8 +76,8 @@ def _distances(text: str, ids: np.ndarray, labels: dict[Key, str]) -> np.ndarray
 
 def _plain(text: str) -> str:
     if text.isascii():
-        return text.lower()
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+        return text.lower().replace("'", "")
+    return _OVERLOOKED.sub("", unicodedata.normalize("NFKD", text)).casefold()
 
 
 def _distance(words: set[str], name: str) -> int:
