@@ -72,3 +72,12 @@ def test_a_refused_rule_is_explained_and_can_be_removed(console, shop):
     console.click("#tried button")
     assert console.listed() == shop.listed(1001)
     assert not console.is_shown("#list .problem")
+
+
+def test_the_item_on_show_is_the_one_offered_for_pinning(console, shop):
+    console.open(shop, user=1001, item="COF-01")
+    console.click("#rules summary")
+    console.select("#rule-form [name=kind]", "pin")
+    console.click("#similar .link")
+    console.click("#rule-form button")
+    assert json.loads(console.text("#request"))["pin"] == console.address()["item"] != ["COF-01"]

@@ -63,6 +63,7 @@ panel("item", {
     if (!isNewSubject) return;
     byId("item-name").replaceChildren(isolated(subject ?? "No item chosen"));
     byId("item-about").textContent = "";
+    byId("pinned").value = subject;
   },
   load: ({ subject }) =>
     get("console/item", { item: subject }).catch((failure) => {

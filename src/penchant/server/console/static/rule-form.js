@@ -10,7 +10,7 @@ import { get } from "./server.js";
 const ATTRIBUTE_KINDS = ["category", "categories", "flag", "number", "text"]; // likeliest first
 
 const form = byId("rule-form");
-const { kind, attribute, operator, value, pinned } = form.elements;
+const { kind, attribute, operator, value } = form.elements;
 
 /** Sets a select's [value, text] options. What was chosen stays so, if it is still there. */
 function offer(select, options) {
@@ -39,7 +39,6 @@ function arrange() {
   offer(operator, Object.entries(OPERATORS).slice(0, isNumber ? undefined : 2));
   Object.assign(value, { type: isNumber ? "number" : "text", step: "any" });
   value.pattern = live.attributes[attribute.value] === "flag" ? "true|false" : ".*";
-  pinned.value ||= chosen().item ?? "";
   for (const field of form.querySelectorAll("[name]:not([name=kind])")) {
     field.disabled = field.parentElement.hidden = !KINDS[kind.value].fields.includes(field.name);
   }

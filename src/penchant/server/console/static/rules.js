@@ -42,7 +42,7 @@ export const KINDS = {
     merged: (rules) => Math.max(...rules.map((rule) => rule.count)),
   },
   pin: {
-    name: "Pin to the top",
+    name: "Pin",
     fields: ["pinned"],
     words: (rule) => `Pin ${rule.pinned}`,
     merged: (rules) => rules.map((rule) => rule.pinned),
