@@ -81,3 +81,17 @@ def test_the_item_on_show_is_the_one_offered_for_pinning(console, shop):
     console.click("#similar .link")
     console.click("#rule-form button")
     assert json.loads(console.text("#request"))["pin"] == console.address()["item"] != ["COF-01"]
+
+
+def test_rules_that_come_to_nothing_say_why(console, shop):
+    console.open(shop, user=1001)
+    console.click("#rules summary")
+    for item in ("<b>NOPE", "DOG-01", "TEA-01"):  # unknown, fit to list, and seen
+        add_rule(console, "pin", pinned=item)
+    assert console.listed()[0] == "DOG-01"
+    assert console.text("#lost-pins").endswith(": <b>NOPE, TEA-01")
+    console.check_looks()
+    console.click("#clear-preview")
+    add_rule(console, "where", attribute="category", value="Tea")
+    assert "case counts" in console.text("#recommendations")
+    assert not console.is_shown("#lost-pins")

@@ -34,7 +34,15 @@ function slideFrom(tops, rows) {
   }
 }
 
-function show({ items, source, reasons }) {
+/** The server leaves these out without a word. */
+function showLostPins({ pin = [] }, items) {
+  const lost = pin.filter((item) => !items.some((each) => each.item === item));
+  byId("lost-pins").textContent = lost.length
+    ? `Not pinned, as unknown, hidden, seen or filtered out: ${lost.join(", ")}`
+    : "";
+}
+
+function show({ items, source, reasons, request }) {
   const tops = new Map(
     [...byId("recommendations").children].map((each) => [each.dataset.id, each.offsetTop]),
   );
@@ -64,7 +72,9 @@ function show({ items, source, reasons }) {
     ? "“Try” previews a click."
     : "This model learns from ratings, not clicks.";
   byId("source").textContent = `${SOURCES[source]} ${hint}`;
-  fill("recommendations", rows, "Nothing is left to recommend.");
+  const advice = request.where ? " A filter matches whole values, and case counts." : "";
+  fill("recommendations", rows, `Nothing is left to recommend.${advice}`);
+  showLostPins(request, items);
   showLegend(reasons);
   if (shown) slideFrom(tops, rows);
   shown = items;
@@ -89,7 +99,8 @@ panel("list", {
     const list = await getList(request);
     const item = list.items.map((each) => each.item);
     const { user, recent, only_seen } = request;
-    return { ...list, reasons: await get("console/reasons", { user, item, recent, only_seen }) };
+    const reasons = await get("console/reasons", { user, item, recent, only_seen });
+    return { ...list, reasons, request };
   },
   show,
 });
