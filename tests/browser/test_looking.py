@@ -4,6 +4,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 import penchant as pc
+from tests.server.harness import EXAMPLES
 
 LONG = "LUNCH BAG IN WIPE-CLEAN VINTAGE OILCLOTH, WITH A PATTERN OF"
 MARKUP = {
@@ -214,3 +215,12 @@ def test_a_blend_falls_back_on_trends_and_splits_its_scores(console, start, trai
     console.click("#legend summary")
     assert set(shown) <= set(console.each("#signals dt"))
     console.check_looks()
+
+
+def test_the_legend_explains_each_part_of_a_predicted_rating(console, start, trained):
+    site = start(trained(pc.read(EXAMPLES / "ratings.csv"), pc.BayesianMF))
+    site.send({"user": "ann", "item": "TEA-01", "value": 1})
+    console.open(site, user="ann")
+    shown = {chip.split()[0] for chip in console.each("#recommendations .groups span")}
+    assert "prior" in shown
+    assert set(console.each("#signals dt")) == shown

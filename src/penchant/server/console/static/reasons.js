@@ -15,6 +15,8 @@ const SIGNALS = {
   history: "What the user has looked at",
   attributes: "The user's attributes",
   time: "How ratings have drifted",
+  prior: "The taste of a usual user with this many ratings",
+  remainder: "What the other parts do not account for",
 };
 
 export const opinion = (text) => span(text.startsWith("disliked") ? "tag bad" : "tag", text);
