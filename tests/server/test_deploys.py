@@ -142,8 +142,18 @@ def test_a_rollback_gives_event_types_its_own_values(start, typed_file, trained)
     server.deploy(trained(pc.read(EXAMPLES / "events.csv", event="type", event_values=values)))
     server.send({**JULY, "event": "buy"})
     assert server.values("ann") == {"TEA-02": 9}
-    server.roll_back()
+    assert server.roll_back()["notes"] == []
     assert server.values("ann") == {"TEA-02": 5}
+
+
+def test_a_rollback_names_the_event_types_that_it_no_longer_takes(start, typed_file, trained):
+    server = start(typed_file)
+    values = {"view": 1, "cart": 3, "buy": 5, "wish": 2}
+    server.deploy(trained(pc.read(EXAMPLES / "events.csv", event="type", event_values=values)))
+    server.send({**JULY, "event": "wish"})
+    (note,) = server.roll_back()["notes"]
+    assert "lacks the event type 'wish'" in note
+    assert server.values("ann") == {"TEA-02": 2}
 
 
 def part_of(orders, side, count):

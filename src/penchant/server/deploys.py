@@ -13,7 +13,7 @@ from penchant.online.precompiling import precompile_for
 from penchant.server.errors import BusyError, StateError, StorageError
 from penchant.server.jobs import BUSY, Jobs
 from penchant.server.peers import MAX_LAG_SECONDS, Peers
-from penchant.server.roll_out import RollOut, digest_of, forget_hashed
+from penchant.server.roll_out import RollOut, digest_of, forget_hashed, lost_types
 from penchant.server.snapshots import Snapshots
 from penchant.server.store.base import PREVIOUS, chunks
 from penchant.server.store.entries import apply
@@ -84,10 +84,18 @@ class Deploys:
                     kept = [e for e in chunk if e.position > forgotten.get(e.user_hash or b"", 0)]
                     apply(model, kept, store.hash)
                 self._refuse_no_way_back(mark)  # the log may have been pruned meanwhile
+                lost = lost_types(writer.replica.live.model.state, model.state)
                 self._jobs.adopt(job, model, mark, mark.previous)
             logger.info(f"Rolled back from {mark.fit.model_id} to {writer.mark.fit.model_id}.")
+            warnings = [
+                f"This model lacks the event type {kind!r:.80}, so it refuses every batch that has "
+                "one. Stop sending that type, or deploy a model that has it."
+                for kind in lost
+            ]
+            for warning in warnings:
+                logger.warning(warning)
             self._settle()
-            return []
+            return warnings
 
     def close(self) -> None:
         """Wait for the work under way to notice that the server is stopping, and allow no more."""

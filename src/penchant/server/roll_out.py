@@ -61,12 +61,11 @@ class RollOut:
                     f"The new model has {new:,} {side}, which is under half of the {old:,} that "
                     "the live one was fitted with. Check that its training data is whole."
                 )
-        for kind in previous.meanings.event_values:
-            if kind not in self._trained.meanings.event_values:
-                return (
-                    f"The new model lacks the event type {kind!r:.80}, so it would refuse every "
-                    "batch that has one. Fit it with the live model's --event-values."
-                )
+        if lost := lost_types(previous, self._trained):
+            return (
+                f"The new model lacks the event type {lost[0]!r:.80}, so it would refuse every "
+                "batch that has one. Fit it with the live model's --event-values."
+            )
         return None
 
     def refuse_losses(self, previous: ModelState, store: Store) -> None:
@@ -137,6 +136,11 @@ def forget_hashed(model: HostedModel, forgotten: dict[bytes, int], store: Store)
     for user in removed:
         model.forget(user)
     return len(removed)
+
+
+def lost_types(old: ModelState, new: ModelState) -> list[str]:
+    """The event types that `old` takes and `new` does not."""
+    return [kind for kind in old.meanings.event_values if kind not in new.meanings.event_values]
 
 
 def digest_of(file: Path) -> str:
