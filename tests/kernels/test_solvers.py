@@ -46,10 +46,10 @@ class Users:
             ]
         )
 
-    def run(self, solver, effort=TIGHT, growth=1.0):
+    def run(self, solver, effort=TIGHT, growth=1.0, width=None):
         """The users' factors afterwards, rotated back, and the objective reported."""
         factors = self.P.shape[1]
-        tables = [aligned_zeros(len(side), padded(factors)) for side in (self.P, self.Q)]
+        tables = [aligned_zeros(len(side), width or padded(factors)) for side in (self.P, self.Q)]
         tables[0][:, :factors], tables[1][:, :factors] = self.P, self.Q
         problems = RowProblems(
             np.append(0, np.cumsum(self.observed.sum(1))),
@@ -102,6 +102,14 @@ def test_a_few_steps_report_the_objective_that_they_reach(effort, seed, factors)
     P, objective = case.run("cg", effort)
     assert objective == pytest.approx(case.objective(P), rel=1e-5)
     assert objective <= case.objective(case.P) * (1 + 1e-6)
+
+
+@cases
+def test_rows_too_wide_for_the_registers_take_the_same_steps(seed, factors):
+    case, effort = Users(seed, factors), Effort(2, 0.0, 1.5)
+    (narrow, objective), (wide, again) = (case.run("cg", effort, width=w) for w in (None, 256))
+    np.testing.assert_allclose(wide, narrow, atol=1e-4)
+    assert again == pytest.approx(objective, rel=1e-5)
 
 
 @pytest.mark.parametrize("growth", [0.3, 2.0])

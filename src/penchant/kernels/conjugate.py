@@ -18,6 +18,7 @@ from penchant.kernels.problems import Effort, RowProblems
 from penchant.kernels.rows import at
 from penchant.kernels.simd import (
     VECTOR,
+    WIDE_REGISTERS,
     dot,
     load,
     prefetch,
@@ -30,6 +31,7 @@ from penchant.kernels.simd import (
 _BLOCK = 16
 _FAR = 256  # pairs between the fetch of a quarter and its use
 _WIDE = 8  # vectors in a row, from which fetching by quarters pays
+_TWO_SUMS = 12 if WIDE_REGISTERS else 3  # the most vectors in a row at which registers hold two
 # Curvature below this share of what the diagonal predicts is rounding noise.
 _FLAT = np.float32(1e-6)
 _ZERO = np.float32(0)
@@ -65,6 +67,18 @@ def _fetch_quarter(Y: np.ndarray, j: int, quarter: int, width: tuple[int, ...]) 
 
 
 @helper
+def _fetch_half(
+    Y: np.ndarray, columns: np.ndarray, pair: int, half: int, width: tuple[int, ...]
+) -> None:
+    """Half of a `y_j` that the first pass will soon need, and a quarter of a later one."""
+    j = at(columns, pair + (_BLOCK if len(width) >= _WIDE else 2 * _BLOCK))
+    lines = -(-len(width) // 2)
+    for line in range(lines):
+        prefetch(Y, (j * len(width) + half * (len(width) - lines) + line) * LANES, VECTOR)
+    _fetch_quarter(Y, at(columns, pair + _FAR), half, width)
+
+
+@helper
 def _times(matrix: np.ndarray, v: Any, scratch: np.ndarray, width: tuple[int, ...]) -> Any:
     """The product with a symmetric matrix. It overwrites the end of `scratch`."""
     K, product = len(matrix), zeros(width)
@@ -96,7 +110,6 @@ def conjugate_rows(
     """
     offsets, columns, weights, targets, own_missing, other_missing, penalties, _ = problems
     K = len(width) * LANES
-    ahead = _BLOCK if len(width) >= _WIDE else 2 * _BLOCK  # pairs, for the nearest cache
     dots, excess = scratch, scratch[_BLOCK:]  # excess holds w_j - s m_j
     free = load(free_columns, 0, width)
     loss = penalty = 0.0
@@ -120,19 +133,24 @@ def conjugate_rows(
             _block_dots(dots, load(X, row * K, width), Y, columns, block, end)
             block_loss = _ZERO
             for pair in range(block, end):
-                prefetch(Y, at(columns, pair + ahead) * K, width)
-                for quarter in range(2):
-                    _fetch_quarter(Y, at(columns, pair + _FAR), quarter, width)
+                _fetch_half(Y, columns, pair, 0, width)
                 j = columns[np.uint64(pair)]
                 y = load(Y, j * K, width)
                 w, m = at(weights, pair), s * at(other_missing, j)
                 score = dots[np.uint64(pair - block)]
                 error = at(targets, pair) - score
                 r += (w * error + m * score) * y
-                M += (max(w - m, _ZERO) * y) * y
+                if len(width) <= _TWO_SUMS:
+                    _fetch_half(Y, columns, pair, 1, width)
+                    M += (max(w - m, _ZERO) * y) * y
                 block_loss += w * error * error - m * score * score
                 excess[np.uint64(pair - first)] = w - m
             loss += block_loss
+            if len(width) > _TWO_SUMS:
+                for pair in range(block, end):
+                    _fetch_half(Y, columns, pair, 1, width)
+                    y = load(Y, columns[np.uint64(pair)] * K, width)
+                    M += (max(excess[np.uint64(pair - first)], _ZERO) * y) * y
 
         inverse = free / M
         p = inverse * r
@@ -165,6 +183,8 @@ def conjugate_rows(
             alpha = rz / curvature
             move += alpha * p
             gain += alpha * rz
+            if step + 1 == effort.steps:
+                break
             r -= alpha * Ap
             z = inverse * r
             previous, rz = rz, dot(r, z)
