@@ -1,5 +1,9 @@
-"""Each least-squares trainer on two threads against one, over the whole of `pc.fit`."""
+"""Each least-squares trainer on two threads against one, over the whole of `pc.fit`.
 
+The last column is the machine's own limit: two separate fits at once, each on one thread.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -25,20 +29,28 @@ def run(plan: Plan) -> None:
 
 
 def _speed_ups(name: str, factors: int, rounds: int) -> dict:
-    def speed_up(data: pc.Interactions | None, recipe) -> float | str:
+    def speed_up(data: pc.Interactions | None, recipe, *, apart: bool = False) -> float | str:
         if data is None or (recipe.solver != "cg" and factors > 64):  # these would take an hour
             return ""
         fit = partial(pc.fit, data, replace(recipe, factors=factors), progress=False)
         pc.fit(
             pc.read({"user": [0, 0], "item": [0, 1], "value": [1, 2]}), fit.args[1], progress=False
         )
-        one, two = in_turns({n: partial(fit, threads=n) for n in (1, 2)}, rounds).values()
-        return one.seconds / two.seconds
+        alone = partial(fit, threads=1)
+        both = partial(_twice_at_once, alone) if apart else partial(fit, threads=2)
+        one, two = in_turns({1: alone, 2: both}, rounds).values()
+        return (2 if apart else 1) * one.seconds / two.seconds
 
     clicks = pc.read(workload(name).train)
     row = {trainer: speed_up(clicks, recipe) for trainer, recipe in _IMPLICIT.items()}
     row["`ExplicitALS`"] = speed_up(_ratings(name), pc.ExplicitALS())
+    row["Two fits at once"] = speed_up(clicks, pc.EALS(), apart=True)
     return {"Data": NAMES[name], "Factors": factors} | row
+
+
+def _twice_at_once(run) -> None:
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: run(), range(2)))
 
 
 def _ratings(name: str) -> pc.Interactions | None:
