@@ -83,7 +83,7 @@ def _sgd(epochs: int, regularization: float, rate: float) -> pc.ExplicitSGD:
 _RACES = {
     ("ml-1m", 64): [
         (cmfrec, (5, 0.068), _als(3, 0.75)),
-        (libmf, (10, 0.04, 0.07), _sgd(8, 0.025, 0.06)),
+        (libmf, (10, 0.04, 0.07), _sgd(8, 0.025, 0.05)),
     ],
     ("ml-1m", 256): [
         (cmfrec, (5, 0.06), _als(3, 0.7)),
@@ -129,7 +129,8 @@ def _race(name: str, make_peer, settings: tuple, recipe, rounds: int) -> dict:
         return rmse(predict(model, test["user"], test["item"]).clip(1, 5), test["value"])
 
     _compile(train, recipe)
-    goal = error(peer.predict, peer.fit())
+    # libmf's threads make its RMSE differ from fit to fit.
+    goal = float(np.median([error(peer.predict, peer.fit()) for _ in range(rounds)]))
     for epochs in range(recipe.epochs, recipe.epochs + _TRIES):
         fit = partial(_fit, train, replace(recipe, epochs=epochs))
         if (reached := error(pc.Model.predict, fit())) <= goal:
