@@ -2,12 +2,10 @@
 
 Both get 32 factors and the same facts: user, item, time, and who rated what in the training part.
 myFM takes them as in its own MovieLens example, with a feature for each day. Neither gets the
-users' attributes. A time is that of a whole fit, from the table of ratings. myFM uses one thread,
-and is timed by its CPU time. That leaves out waiting for a core, but other work can still slow it.
+users' attributes. A time is that of a whole fit, from the table of ratings. myFM uses one thread.
 """
 
 import argparse
-import time
 from functools import partial
 from importlib import import_module
 
@@ -67,16 +65,14 @@ class MyFM:
 def myfm_result(train: pc.Interactions, test: pc.Interactions, samples: int) -> tuple[float, float]:
     """Its test RMSE and its seconds."""
     import_module("myfm")  # off the clock
-    columns, started = train.columns(), time.thread_time()
-    peer = MyFM(columns, samples)
-    seconds = time.thread_time() - started
+    seconds, peer = timed(partial(MyFM, train.columns(), samples))
     return peer.rmse(test.columns()), seconds
 
 
-def rows(samples: int, known: tuple[float, float] | None):
+def rows(samples: int):
     train, test = datasets.movielens_1m()
     columns = train.columns()
-    goal, theirs = known or myfm_result(train, test, samples)
+    goal, theirs = myfm_result(train, test, samples)
 
     def fit(sweeps: int, threads: int) -> pc.Model:
         recipe = pc.BayesianMF(factors=FACTORS, epochs=sweeps)
@@ -99,12 +95,4 @@ def rows(samples: int, known: tuple[float, float] | None):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=200, help="myFM's sweeps")
-    parser.add_argument(
-        "--myfm",
-        type=float,
-        nargs=2,
-        metavar=("RMSE", "SECONDS"),
-        help="its result from an earlier run on this machine, in place of fitting it again",
-    )
-    asked = parser.parse_args()
-    print_table(rows(asked.samples, asked.myfm))
+    print_table(rows(parser.parse_args().samples))
