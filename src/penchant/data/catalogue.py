@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from penchant.data.ids import IdIndex
+from penchant.kernels.arrays import places_in
 
 KINDS = ("number", "flag", "category", "categories", "text", "vector")
 CONTENT_KINDS = ("category", "categories", "text", "vector")  # these shape an item's vector
@@ -240,7 +241,7 @@ class CategoriesColumn(Column):
         sets, values = _used(values, len(self.offsets) - 1)
         sizes = self.offsets[sets + 1] - self.offsets[sets]
         offsets = np.append(0, np.cumsum(sizes))
-        places = np.arange(offsets[-1]) + np.repeat(self.offsets[sets] - offsets[:-1], sizes)
+        places = places_in(self.offsets[sets], sizes)
         used, members = _used(self.members[places], len(self.vocabulary))
         texts = [self.vocabulary.entries[at] for at in used.tolist()]
         return type(self)(values, offsets, members, texts, online)

@@ -48,3 +48,15 @@ def aligned_copy(array: np.ndarray, rows: int | None = None) -> np.ndarray:
     copy = aligned_zeros(*shape, dtype=array.dtype)  # type: ignore[arg-type]
     copy[: len(array)] = array
     return copy
+
+
+def places_in(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Every place in these stretches of an array, one stretch after another."""
+    return np.arange(lengths.sum()) + np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+
+
+def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Whether each value is in a sorted array."""
+    if not len(ordered):
+        return np.zeros(values.shape, bool)
+    return np.asarray(ordered.take(ordered.searchsorted(values), mode="clip") == values)

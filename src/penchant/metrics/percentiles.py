@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from penchant.kernels.arrays import places_in
 from penchant.kernels.positions import share_ahead
 from penchant.metrics.held_out import Targets
 from penchant.metrics.subjects import Subject
@@ -55,8 +56,7 @@ def seen_cells(seen: Seen) -> tuple[np.ndarray, np.ndarray]:
     """For each item that some users have seen, the user's place among them and the item's row."""
     starts, stops, items = seen
     lengths = (stops - starts).clip(min=0)
-    lines = np.repeat(np.arange(len(starts)), lengths)
-    return lines, items[np.arange(len(lines)) + (starts - np.cumsum(lengths) + lengths)[lines]]
+    return np.repeat(np.arange(len(starts)), lengths), items[places_in(starts, lengths)]
 
 
 def _rival_items(subject: Subject, users: int) -> np.ndarray:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from penchant.kernels.arrays import among
 from penchant.kernels.matching import SPARE_ROWS, Checks, collect_rows, share_passing
 from penchant.model.ranking import NO_ROWS, MaskedRanker, PanelRanker
 
@@ -55,8 +56,8 @@ class Allowed(NamedTuple):
         if len(codes):
             passing &= verdicts[codes[rows] + 1]
         if self.rows is not None:
-            passing &= _among(rows, self.rows)
-        return passing & ~_among(rows, self.excluded)
+            passing &= among(rows, self.rows)
+        return passing & ~among(rows, self.excluded)
 
     def only(self, rows: np.ndarray) -> "Allowed":
         """Those that are also among these sorted rows."""
@@ -85,9 +86,3 @@ def _rows_in(bits: np.ndarray, checks: Checks, most: int) -> np.ndarray | None:
     rows = np.empty(most + SPARE_ROWS, np.int32)
     count = collect_rows(bits.view(np.int64), checks, rows)
     return None if count < 0 else rows[:count].copy()
-
-
-def _among(rows: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    if not len(ordered):
-        return np.zeros(rows.shape, bool)
-    return np.asarray(ordered.take(ordered.searchsorted(rows), mode="clip") == rows)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from penchant.data.catalogue import Catalogue
-from penchant.kernels.arrays import aligned_zeros
+from penchant.kernels.arrays import aligned_zeros, places_in
 from penchant.kernels.content import Centres, Features, add_products, find_centres, shares_of
 from penchant.model.archive import Members
 from penchant.model.terms import Terms
@@ -69,7 +69,7 @@ class Content:
         starts, stops, terms, values = self.features
         starts, stops = starts[rows], stops[rows]
         offsets = np.append(0, np.cumsum(stops - starts))
-        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
+        places = places_in(starts, stops - starts)
         shape = len(starts), len(self.terms)
         return sparse.csr_array((values[places], terms[places], offsets), shape)
 

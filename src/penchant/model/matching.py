@@ -15,7 +15,7 @@ import numpy as np
 from penchant.data.attribute_cells import category_text
 from penchant.data.catalogue import Catalogue, CategoriesColumn, CodedColumn, Column
 from penchant.errors import SettingsError
-from penchant.kernels.arrays import read_only
+from penchant.kernels.arrays import among, read_only
 from penchant.kernels.matching import Checks, look_up
 from penchant.model.allowed import Allowed, packed
 from penchant.model.conditions import ORDERINGS, Comparison, Condition, shown
@@ -168,8 +168,7 @@ def holding(column: Column, values: Sequence[float]) -> np.ndarray:
         look_up(_verdicts(column, values), cells, found)
         return found
     if len(values) > _FEW_VALUES:
-        ordered = np.sort(values)
-        return np.asarray(ordered.take(ordered.searchsorted(cells), mode="clip") == cells)
+        return among(cells, np.sort(values))
     found = cells == values[0] if values else np.zeros(len(cells), bool)
     for value in values[1:]:
         found |= cells == value

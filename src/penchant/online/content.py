@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from penchant.kernels.arrays import places_in
 from penchant.kernels.content import Features
 from penchant.model.content import Content, features_of
 from penchant.online.growing import GrowingArrays
@@ -39,7 +40,7 @@ class LiveContent:
         entries.grow(int(ends.max(initial=entries.count)))
         starts[rows[outgrown]], limits[rows[outgrown]] = (ends - lengths)[outgrown], ends[outgrown]
         items["last_terms"][rows] = starts[rows] + lengths
-        places = np.arange(lengths.sum()) + np.repeat(starts[rows] - found.starts, lengths)
+        places = places_in(starts[rows], lengths)
         entries["terms"][places], entries["values"][places] = found.terms, found.values
         return np.asarray(rows[self.follow_tables(items.count).shares[rows] > 0], np.int32)
 

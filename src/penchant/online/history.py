@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.data.pairs import History, Pairs, key_counts, offsets_of
-from penchant.kernels.arrays import narrowed
+from penchant.kernels.arrays import narrowed, places_in
 from penchant.kernels.direct import direct
 from penchant.kernels.events import Rule
 from penchant.kernels.ledger import (
@@ -131,8 +131,7 @@ class GrowingHistory:
         starts, lengths = heads["start"][rows], heads["length"][rows] * (rows >= 0)
         if not self.has_unseen:
             return starts, starts + lengths, keys
-        offsets = offsets_of(lengths)
-        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+        offsets, places = offsets_of(lengths), places_in(starts, lengths)
         pairs = Pairs(keys[places], entries["value"][places], unseen=entries["unseen"][places])
         return History(offsets, pairs).seen(np.arange(len(rows)))
 

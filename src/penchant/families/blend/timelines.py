@@ -11,7 +11,7 @@ from penchant.data.log import EventLog
 from penchant.data.meanings import Meanings
 from penchant.data.pairs import key_counts, offsets_of, scatter_by_key
 from penchant.families.blend.recipe import Blend
-from penchant.kernels.arrays import read_only
+from penchant.kernels.arrays import places_in, read_only
 from penchant.kernels.grouping import group_positions
 from penchant.kernels.timelines import TimelineEvents
 from penchant.limits import MAX_VALUE, MAX_WEIGHT
@@ -51,8 +51,7 @@ class Timelines:
 
     def positions(self) -> np.ndarray:
         """Where in the columns each row's events are, row after row."""
-        shifts = self.starts - offsets_of(self.lengths)[:-1]
-        return np.repeat(shifts, self.lengths) + np.arange(self.lengths.sum())
+        return places_in(self.starts, self.lengths)
 
     def usual_events(self) -> np.ndarray:
         """Which events of packed timelines set the pace: all but most of a very busy user's."""
