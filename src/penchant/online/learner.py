@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from penchant.kernels.ledger import Events, Gathered
 from penchant.model.scorer import Attributes, Scorer
 from penchant.online.growing import GrowingArrays
 from penchant.online.history import GrowingHistory
+
+if TYPE_CHECKING:
+    from penchant.online.content import LiveContent
 
 
 class LiveParts(NamedTuple):
@@ -36,6 +39,8 @@ class Learner(ABC):
 
     scorer: Scorer  # reads the parameters as they stand
     events_per_turn: int  # between readers' turns: a millisecond or two of work
+    _rows: LiveParts
+    _content: "LiveContent | None" = None  # with a catalogue that describes the items
 
     @abstractmethod
     def follow_tables(self, first_user: int, first_item: int) -> None:
@@ -73,7 +78,12 @@ class Learner(ABC):
 
         It gets up to `events_per_turn` rows at a time, and returns those whose vectors changed.
         """
-        return rows[:0]
+        if not self._content:
+            return rows[:0]
+        moved = self._content.describe(rows)
+        self.reserve(self._rows.history.longest_of_items(moved))
+        self.refresh_items(moved)
+        return moved
 
     def drop_unheld_values(self) -> None:  # noqa: B027
         """Erase the attribute values that no user has now: an address could name someone."""

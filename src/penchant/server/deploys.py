@@ -45,9 +45,10 @@ class Deploys:
             return defect
 
         with self._alone():
-            if digest_of(file) == writer.mark.fit.digest:  # so a retry keeps the way back
+            digest = digest_of(file)
+            if digest == writer.mark.fit.digest:  # so a retry keeps the way back
                 return ["This model is already live, so nothing was changed."]
-            new = RollOut(file, self._weight)
+            new = RollOut(file, digest, self._weight)
             doubt(writer.replica.live.model.state, writer.mark)
             precompile_for(new.model.state)
             with self._jobs.begun(DEPLOY) as job:

@@ -36,12 +36,12 @@ from penchant.server.store.marks import Fit
 class RollOut:
     """A model file on its way to being served. `notes` gathers what its owner should know."""
 
-    def __init__(self, file: Path, new_event_weight: float | None) -> None:
+    def __init__(self, file: Path, digest: str, new_event_weight: float | None) -> None:
         trained = load(file)
         self.model = HostedModel(trained, new_event_weight=new_event_weight)
         self._trained = state = state_of(trained)
         items = state.item_table.count_with_events()
-        self.fit = Fit(digest_of(file), state.trained_until, len(state.users), items)
+        self.fit = Fit(digest, state.trained_until, len(state.users), items)
         self.notes: list[str] = []
         self.summary = ""
         self.events = 0  # in the log
@@ -70,7 +70,31 @@ class RollOut:
 
     def refuse_losses(self, previous: ModelState, store: Store) -> None:
         """Raise if the logged events could not be carried over as they are."""
-        _refuse_losses(self._trained, previous, store)
+        until, pruned = self.fit.until, store.newest_pruned()
+        if _takes_ratings(self._trained) != _takes_ratings(previous):
+            raise StateError(
+                "Only one of the two models learns from ratings, so the logged values would change "
+                "their meaning. Use a new --state folder, or add --force to replay them."
+            )
+        if until is None:
+            raise StateError(
+                "The new model was trained without times, so there is no telling which events it "
+                "has seen. Train it with a time column, or add --force to replay the whole log."
+            )
+        clock = now()
+        newest = max(clock, previous.trained_until or 0)
+        if until > min(newest, clock + MAX_HOURS_AHEAD * 3600 * 10**6):
+            raise StateError(
+                f"The new model was trained until {_moment(until)}, which is in the future, so no "
+                "logged event would count as newer. Check its data for a wrong date or time zone, "
+                "or add --force to go without the logged events."
+            )
+        if pruned is not None and until < pruned:
+            raise StateError(
+                f"The new model is older than the retention window: it was trained until "
+                f"{_moment(until)}, and the log has dropped events as late as {_moment(pruned)}. "
+                "Train on newer data, or add --force to go without the events in between."
+            )
 
     def replay(
         self,
@@ -173,34 +197,6 @@ def _may_hold(trained: ModelState, event: Entry) -> bool:
     if pairs.times is not None and event.time == trained.trained_until:
         return bool(pairs.times[place] == event.time)
     return True
-
-
-def _refuse_losses(trained: ModelState, previous: ModelState, store: Store) -> None:
-    until, pruned = trained.trained_until, store.newest_pruned()
-    if _takes_ratings(trained) != _takes_ratings(previous):
-        raise StateError(
-            "Only one of the two models learns from ratings, so the logged values would change "
-            "their meaning. Use a new --state folder, or add --force to replay them."
-        )
-    if until is None:
-        raise StateError(
-            "The new model was trained without times, so there is no telling which events it "
-            "has seen. Train it with a time column, or add --force to replay the whole log."
-        )
-    clock = now()
-    newest = max(clock, previous.trained_until or 0)
-    if until > min(newest, clock + MAX_HOURS_AHEAD * 3600 * 10**6):
-        raise StateError(
-            f"The new model was trained until {_moment(until)}, which is in the future, so no "
-            "logged event would count as newer. Check its data for a wrong date or time zone, or "
-            "add --force to go without the logged events."
-        )
-    if pruned is not None and until < pruned:
-        raise StateError(
-            f"The new model is older than the retention window: it was trained until "
-            f"{_moment(until)}, and the log has dropped events as late as {_moment(pruned)}. "
-            "Train on newer data, or add --force to go without the events in between."
-        )
 
 
 def _takes_ratings(state: ModelState) -> bool:

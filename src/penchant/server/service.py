@@ -78,7 +78,9 @@ class Service:
         self._workers = [
             _started("snapshots", self.snapshots.run, self._stopping),
             _started("refits", self.refits.run, self._stopping),
-            _started("chores", _repeat, self._stopping, _REPORT_SECONDS, self._do_chores),
+            _started(
+                "orphans", _repeat, self._stopping, _REPORT_SECONDS, self._jobs.abandon_orphan
+            ),
         ]
         if idle := self.settings.expire_visitors:
             step = Expiry(self.writer, self.peers, idle).step
@@ -93,10 +95,6 @@ class Service:
                 thread.join()
             if not self.writer.broken and self.peers.leads:
                 self.snapshots.save()
-
-    def _do_chores(self) -> None:
-        """Log what nobody asks for. Work that one replica should do goes under `peers.leads`."""
-        self._jobs.abandon_orphan()
 
     def _obey(self, settings: Settings, digest: str | None) -> None:
         """Log what MODEL and the flags change, so that every replica makes the change."""

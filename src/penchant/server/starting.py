@@ -61,14 +61,14 @@ def learn_fit(replica: Replica, settings: Settings, digest: str | None) -> None:
     fit = replica.mark.fit
     if fit.users is None and fit.digest == digest and not replica.store.is_shared:
         assert settings.model_file
-        fit = RollOut(settings.model_file, None).fit
+        fit = RollOut(settings.model_file, fit.digest, None).fit
         replica.live, replica.mark = Live(replica.live.model, fit), replace(replica.mark, fit=fit)
 
 
 def _save_first_snapshot(store: Store, settings: Settings) -> None:
     if settings.model_file is None:
         raise SettingsError("The database has no model yet. Give the first replica a MODEL.")
-    new = RollOut(settings.model_file, settings.new_event_weight)
+    new = RollOut(settings.model_file, digest_of(settings.model_file), settings.new_event_weight)
     position = 0 if store.is_shared else store.position
     new.replay(store, position, None)
     mark = Mark(new.fit.digest, position, new.events, position, now(), new.fit)

@@ -41,9 +41,6 @@ class TimeTerm:
             cells.start, cells.stop, offsets, self.spread, tau, noises, errors, totals
         )
 
-    def variances(self, tau: float) -> np.ndarray:
-        return 1 / (1 / self.spread + tau * self.weights)
-
 
 class Side:
     """The users or the items that have ratings: their rows, their prior and their time terms."""

@@ -9,7 +9,7 @@ from penchant.data.pairs import Pairs
 from penchant.families.bayes.clock import Moods, period_count, periods_of
 from penchant.families.bayes.prior import Evidence, Prior
 from penchant.families.bayes.recipe import BayesianMF
-from penchant.families.ratings.calendar import days_of
+from penchant.families.ratings.calendar import Calendar, days_of
 from penchant.families.ratings.features import Features
 from penchant.families.ratings.filing import LARGEST
 from penchant.kernels.arrays import padded
@@ -71,7 +71,7 @@ class BayesScorer(Scorer):
 
     def __post_init__(self) -> None:
         self.size = self.recipe.factors + 1
-        self.columns = _item_columns(self.recipe, self.moods)
+        self.columns = item_columns(self.recipe, self.moods.calendar if self.moods else None)
 
     def queries(self, rows: np.ndarray, occasion: Occasion) -> Queries:
         users = _taken(self.user_vectors[:, : self.size], rows, self._stranger)
@@ -170,6 +170,7 @@ class BayesScorer(Scorer):
     ) -> Self:
         assert isinstance(recipe, BayesianMF)
         size, moods = recipe.factors + 1, Moods.restore(members) if recipe.temporal else None
+        columns = item_columns(recipe, moods.calendar if moods else None)
         features = Features.restore(members, size)
         noise = Noise(*members.array("noise", np.float64, (3,), low=0, high=LARGEST**2).tolist())
         require(noise.usual_precision > LARGEST**-2, "noise is out of range")
@@ -185,7 +186,7 @@ class BayesScorer(Scorer):
             item_prior=Prior.restore(members, "item_prior", size),
             features=features,
             moods=moods,
-            content=Content.restore(members, items, padded(_item_columns(recipe, moods))),
+            content=Content.restore(members, items, padded(columns)),
             user_vectors=members.table("user_vectors", users, size),
             user_variances=numbers("user_variances", users),
             warm_users=members.array("warm_users", np.bool_, (users,)),
@@ -193,7 +194,7 @@ class BayesScorer(Scorer):
             rater_vectors=(
                 numbers("rater_vectors", users, size, low=-LARGEST) if recipe.history else None
             ),
-            item_vectors=members.table("item_vectors", items, _item_columns(recipe, moods)),
+            item_vectors=members.table("item_vectors", items, columns),
             item_variances=numbers("item_variances", items),
             feature_rows=members.array(
                 "feature_rows", np.int32, (items,), low=0, high=len(features.items)
@@ -262,8 +263,8 @@ class BayesScorer(Scorer):
         return Evidence(vectors, precisions / (1 + doubts * self.noise.usual_precision), rests)
 
 
-def _item_columns(recipe: BayesianMF, moods: Moods | None) -> int:
-    return recipe.factors + 1 + (period_count(moods.calendar) if moods else 0)
+def item_columns(recipe: BayesianMF, calendar: Calendar | None) -> int:
+    return recipe.factors + 1 + (period_count(calendar) if calendar else 0)
 
 
 def _taken(table: np.ndarray, rows: np.ndarray, blank: Any) -> np.ndarray:

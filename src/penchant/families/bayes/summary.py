@@ -6,12 +6,12 @@ import numpy as np
 
 from penchant.families.bayes.averaging import Average, SideAverage
 from penchant.families.bayes.chain import solved
-from penchant.families.bayes.clock import Moods, period_count
+from penchant.families.bayes.clock import Moods
 from penchant.families.bayes.covariates import Covariates, Effects
 from penchant.families.bayes.layout import Layout
 from penchant.families.bayes.prior import Prior
 from penchant.families.bayes.recipe import BayesianMF
-from penchant.families.bayes.scorer import BayesScorer, Noise
+from penchant.families.bayes.scorer import BayesScorer, Noise, item_columns
 from penchant.families.ratings.calendar import Calendar
 from penchant.families.ratings.features import Features
 from penchant.families.ratings.filing import split_keys
@@ -69,7 +69,7 @@ class Summary:
         warm[tags[np.count_nonzero(features.vectors, axis=1)[logged] > 0] - 1] = True
         users[~warm] = 0
 
-        moods, item_vectors = None, _padded(items, self._item_columns)
+        moods, item_vectors = None, _padded(items, item_columns(self.recipe, self.calendar))
         if self.calendar is not None:
             offsets = [each.astype(np.float32) for each in averages[USERS].offsets]
             spreads = averages[USERS].spreads.astype(np.float32)
@@ -99,10 +99,6 @@ class Summary:
             feature_rows=np.arange(1, len(items) + 1, dtype=np.int32) * recipe.history,
         )
 
-    @property
-    def _item_columns(self) -> int:
-        return self.recipe.factors + 1 + (period_count(self.calendar) if self.calendar else 0)
-
     def _centred(
         self, content: Content, effects: Effects, priors: tuple[Prior, Prior]
     ) -> tuple[Content, tuple[Prior, Prior]]:
@@ -110,7 +106,7 @@ class Summary:
         weights, rated = effects.tables["content"], self.layouts[ITEMS].rated
         described = max(np.count_nonzero(content.described(rated)), 1)
         usual = self.covariates[ITEMS].tables["content"][rated].sum(axis=0) @ weights / described
-        table = _padded(np.vstack([weights, -usual]), self._item_columns)
+        table = _padded(np.vstack([weights, -usual]), item_columns(self.recipe, self.calendar))
         base = priors[ITEMS].base + np.outer([1, 0, 0], usual)
         moved = replace(priors[ITEMS], base=base)
         return replace(content, table=table, shares=content.shares.copy()), (priors[USERS], moved)

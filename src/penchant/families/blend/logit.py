@@ -22,6 +22,11 @@ class Choices(NamedTuple):
     log_counts: np.ndarray  # float32 [case, candidate]: of the items that it stands for
     chosen: np.ndarray  # float32 [case, candidate]: its weight as an answer
 
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        """[case, candidate], with the logarithm of the count that each stands for."""
+        each = weights_for(self.contexts, weights)
+        return np.asarray((self.signals @ each[:, :, None])[:, :, 0] + self.log_counts)
+
 
 class Slope(NamedTuple):
     loss: float
@@ -31,8 +36,7 @@ class Slope(NamedTuple):
 
 def slope_of(choices: Choices, weights: np.ndarray) -> Slope:
     """Of `-sum of chosen * log(chance)`, with chances in proportion to `count * exp(score)`."""
-    contexts, signals, log_counts, chosen = choices
-    scores = (signals @ weights_for(contexts, weights)[:, :, None])[:, :, 0] + log_counts
+    (contexts, signals, _, chosen), scores = choices, choices.scores(weights)
     scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -1e4)
     chances = np.exp(np.maximum(scores, -40))  # lower ones would be slow to multiply
     sums, totals = chances.sum(axis=1, keepdims=True), chosen.sum(axis=1, keepdims=True)

@@ -225,7 +225,7 @@ def _fitted(
     own, weights = free[0], centre.copy()
 
     def narrowed(each: Choices) -> Choices:
-        counts = each.log_counts + _scores(each, centre * ~own)
+        counts = each.scores(centre * ~own)
         return each._replace(signals=each.signals.compress(own, axis=2), log_counts=counts)
 
     penalty = penalty[np.ix_(free.ravel(), free.ravel())]
@@ -241,17 +241,11 @@ def _fitted(
     return weights
 
 
-def _scores(choices: Choices, weights: np.ndarray) -> np.ndarray:
-    """[case, candidate]."""
-    each = groups.weights_for(choices.contexts, weights)
-    return np.asarray((choices.signals @ each[:, :, None])[:, :, 0])
-
-
 def _level(choices: list[Choices], weights: np.ndarray, items: int) -> np.ndarray:
     """[context] weights that give about the logarithm of the items' mean `exp(score)`."""
     contexts, levels = [np.zeros((1, CONTEXTS))], [np.zeros(1)]
     for each in choices:
-        scores = _scores(each, weights) + each.log_counts
+        scores = each.scores(weights)
         found = np.logaddexp.reduce(scores[:, 1:], axis=1) - np.log(items)
         contexts.append(each.contexts[np.isfinite(found)])
         levels.append(found[np.isfinite(found)])

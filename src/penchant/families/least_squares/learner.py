@@ -171,14 +171,6 @@ class LeastSquaresLearner(Learner):
         centres = content.for_kernels if content else None
         refresh_items(ledger, *self._sides, rows, centres, self._settings, self._scratch)
 
-    def follow_items(self, rows: np.ndarray) -> np.ndarray:
-        if not self._content:
-            return rows[:0]
-        moved = self._content.describe(rows)
-        self.reserve(self._rows.history.longest_of_items(moved))
-        self.refresh_items(moved)
-        return moved
-
     def frozen(self) -> tuple[LeastSquaresScorer, dict[str, np.ndarray]]:
         names = ("user_vectors", "item_vectors", "warm_users", "missing", "user_missing")
         scorer = replace(self.scorer, **{n: aligned_copy(getattr(self.scorer, n)) for n in names})  # type: ignore[arg-type]

@@ -38,7 +38,7 @@ class RowLearner(Learner):
         ]
         for table, name in self._columns:
             table.add(**{name: getattr(self.scorer, name)})
-        self._content = start.scorer.content and LiveContent(start.scorer.content, rows)
+        self._content = LiveContent(self.scorer.content, rows) if self.scorer.content else None
         self._gathered, self._record_event = empty_gathered(0), direct(record_event)
         self._holders = Counter(cell for each in rows.attributes.values() for cell in each.items())
         self._some_unheld = True  # as far as is known
@@ -94,14 +94,6 @@ class RowLearner(Learner):
         for row in rows.tolist():
             if self._rows.history.item_is_due(row):
                 self._refresh_item(row)
-
-    def follow_items(self, rows: np.ndarray) -> np.ndarray:
-        if not self._content:
-            return rows[:0]
-        moved = self._content.describe(rows)
-        self.reserve(self._rows.history.longest_of_items(moved))
-        self.refresh_items(moved)
-        return moved
 
     def frozen(self) -> tuple[Scorer, dict[str, np.ndarray]]:
         copies = {name: aligned_copy(table[name]) for table, name in self._columns}

@@ -27,7 +27,7 @@ def pair_counts(state: LiveState, side: str) -> np.ndarray:
     """The items of each "user", or the users of each "item", as every panel counts them."""
     if side == "user":
         return state.history.by_user.lists.heads["length"]
-    return state.history.by_item.lists.heads["observed"]
+    return state.user_counts
 
 
 def search(model: HostedModel, side: str, text: str, limit: int) -> tuple[list[Match], int]:
