@@ -13,9 +13,9 @@ import penchant as pc
 from penchant.families.blend.neighbours import _FOR_EACH_EVENT, WIDTH
 from penchant.families.blend.timelines import fair_share
 from penchant.families.blend.trend import _LEADERS
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.kernels.neighbour_table import AFTER, BEFORE, NEAR, NEXT, REACH, SUMS, WITH
-from penchant.kernels.signals import DECAYS, DEPTH, GAINS, RECENT, REMEMBERED
+from penchant.kernels.signal_layout import DECAYS, DEPTH, GAINS, RECENT, REMEMBERED
 from penchant.kernels.trend import _BUSY, DAMPING, HALF_LIVES
 from tests.blend.samples import DAY, timeline_of
 from tests.oracle import Dense

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import penchant as pc
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.model.scorer import Occasion
 from tests.blend.oracle import DenseBlend
 from tests.blend.samples import (

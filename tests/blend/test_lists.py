@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import penchant as pc
 from penchant.families.blend.groups import GROUPS
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.kernels.codes import PANEL
 from tests.blend.samples import (
     DAY,

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import penchant as pc
-from penchant.kernels.signals import REMEMBERED
+from penchant.kernels.signal_layout import REMEMBERED
 from tests.blend.samples import DAY, KINDS, SMALL, START, fitted, of_kind, shopping, table, trained
 
 COLUMNS = ("user", "item", "time", "value")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from penchant.families.blend.groups import GROUPS, NEXT_VISIT, WITHIN_A_VISIT, groups_in
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.model.scorer import Occasion
 from tests.blend.oracle import DenseBlend
 from tests.blend.samples import (

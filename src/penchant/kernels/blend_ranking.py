@@ -31,7 +31,7 @@ from penchant.kernels.ranking import (
     allowed_row,
     is_unlisted,
 )
-from penchant.kernels.signals import COLUMNS, NEWNESS
+from penchant.kernels.signal_layout import COLUMNS, NEWNESS
 from penchant.kernels.simd import Pack, load, lowest_bit, store, zeros
 from penchant.kernels.survivors import (
     Survivors,

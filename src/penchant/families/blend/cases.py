@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.data.pairs import key_counts
 from penchant.families.blend.timelines import Timelines
-from penchant.kernels.signals import REMEMBERED
+from penchant.kernels.signal_layout import REMEMBERED
 
 _USERS = 4000  # whose later events are looked at
 _LATER_EVENTS = 1000  # of one user

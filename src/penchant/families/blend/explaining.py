@@ -4,15 +4,16 @@ import numpy as np
 
 from penchant.families.blend.groups import GROUPS, groups_in
 from penchant.families.blend.ingredients import Ingredients
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.kernels.neighbour_table import SUMS
+from penchant.kernels.signals import Askers, find_sums
 from penchant.model.content import Content
 from penchant.model.scorer import Breakdown
 
 
 def breakdown_of(
     ingredients: Ingredients,
-    askers: at.Askers,
+    askers: Askers,
     weights: np.ndarray,
     taste_shares: tuple[np.ndarray, np.ndarray],
     item: int,
@@ -39,7 +40,7 @@ def breakdown_of(
 
     # A logarithm is shared out in proportion to what went into it.
     neighbours, sums = ingredients.tallies.neighbours, np.zeros((len(sources), SUMS), np.float32)
-    at.find_sums(neighbours, sources, item, sums)
+    find_sums(neighbours, sources, item, sums)
     inputs = (shares[:, None] * neighbours.scales[sources] * sums.T).reshape(at.TOGETHER, -1)
     totals = inputs.sum(axis=1)
     of_events += parts[GROUPS["together"]] / np.where(totals == 0, np.inf, totals) @ inputs

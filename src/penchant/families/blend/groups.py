@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from penchant.kernels import signals as at
+from penchant.kernels import signal_layout as at
 from penchant.kernels.neighbour_table import SUMS, WITH
-from penchant.kernels.signals import SIGNALS, SIGNALS_WITH_CONTENT
+from penchant.kernels.signal_layout import SIGNALS, SIGNALS_WITH_CONTENT
 from penchant.kernels.trend import TRENDS
 
 NEXT_VISIT, WITHIN_A_VISIT = 0, 1  # the moments

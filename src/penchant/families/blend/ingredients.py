@@ -17,16 +17,20 @@ from penchant.kernels.blend_ranking import LENGTHS, Amounts, Room, add_amounts, 
 from penchant.kernels.codes import PANEL
 from penchant.kernels.content import Features
 from penchant.kernels.products import pair_products
-from penchant.kernels.signals import (
+from penchant.kernels.signal_layout import (
     COLUMNS,
     DECAYS,
+    DEPTH,
     DIRECTIONS,
     NEW_COLUMNS,
+    NEWNESS,
+    OWN_SIGNALS,
     RECENT,
+    REMEMBERED,
     SIGNALS,
-    Askers,
-    Sketch,
+    SIGNALS_WITH_CONTENT,
 )
+from penchant.kernels.signals import Askers, Sketch
 from penchant.kernels.survivors import room_for_survivors
 from penchant.model.content import Content
 from penchant.model.ranking import PanelRanker, Seen
@@ -35,9 +39,7 @@ from penchant.model.scorer import Queries
 _SMALLEST_NORM = 1e-15  # of an item's factors: a cosine is divided by it
 # The most items that one timeline can reach: its own, and the neighbours of its recent ones.
 _MOST_LINES = (
-    signals.REMEMBERED
-    + 3 * signals.DEPTH
-    + sum(min(neighbours.WIDTH, signals.DEPTH // (age + 1)) for age in range(RECENT))
+    REMEMBERED + 3 * DEPTH + sum(min(neighbours.WIDTH, DEPTH // (age + 1)) for age in range(RECENT))
 )
 _SHARED_PASS = 16  # queries ranked together
 # Newness is a power of the share that an item's centre has: under half after one user.
@@ -95,7 +97,7 @@ class Ingredients:
 
     @property
     def signal_count(self) -> int:
-        return signals.SIGNALS_WITH_CONTENT if self.content else SIGNALS
+        return SIGNALS_WITH_CONTENT if self.content else SIGNALS
 
     @property
     def _features(self) -> Features | None:
@@ -130,7 +132,7 @@ class Ingredients:
         self.rows[items, self.count : self.columns] = np.hstack(own)
 
     def newness(self, item: int) -> float:
-        column = self.count + 1 + COLUMNS + signals.NEWNESS
+        column = self.count + 1 + COLUMNS + NEWNESS
         return float(self.rows[item, column]) if self.content else 0.0
 
     def queries(self, askers: Askers, weights: np.ndarray) -> Queries:
@@ -249,7 +251,7 @@ def empty_sketch(items: int, width: int, terms: int = 0) -> Sketch:
         sums=aligned_zeros(lines, LANES),
         latest=np.zeros(lines, np.int64),
         values=np.zeros(lines),
-        own=aligned_zeros(lines, signals.OWN_SIGNALS),
+        own=aligned_zeros(lines, OWN_SIGNALS),
         vector=aligned_zeros(LANES),
         profiles=aligned_zeros(terms, len(DECAYS) + 1),
         terms=np.zeros(terms + 1, np.int32),

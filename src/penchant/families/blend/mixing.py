@@ -9,7 +9,14 @@ from penchant.families.blend.cases import Cases, Later
 from penchant.families.blend.groups import CONTEXTS
 from penchant.families.blend.logit import Choices, fitted
 from penchant.families.blend.rehearsal import Batch, Rehearsal
-from penchant.kernels.signals import DISLIKED, FIRST_NEW_DIRECTION, FIRST_OWN, OWN, SIGNALS, TASTE
+from penchant.kernels.signal_layout import (
+    DISLIKED,
+    FIRST_NEW_DIRECTION,
+    FIRST_OWN,
+    OWN,
+    SIGNALS,
+    TASTE,
+)
 from penchant.parallel import Workers
 
 LIKELIEST, DRAWN = 100, 100  # candidates of a case

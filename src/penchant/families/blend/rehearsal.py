@@ -20,7 +20,8 @@ from penchant.families.least_squares.trainer import LeastSquaresTrainer
 from penchant.kernels.arrays import aligned_copy
 from penchant.kernels.dense import eigenbasis, rotate
 from penchant.kernels.problems import TIGHT
-from penchant.kernels.signals import REMEMBERED, Askers
+from penchant.kernels.signal_layout import REMEMBERED
+from penchant.kernels.signals import Askers
 from penchant.metrics.lists import list_metrics
 from penchant.model.content import Content
 from penchant.model.ranking import NO_ROWS, PanelRanker, Seen, nothing_seen

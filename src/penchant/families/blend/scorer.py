@@ -16,7 +16,8 @@ from penchant.families.blend.timelines import Timelines, amounts_of
 from penchant.families.blend.trend import Clock
 from penchant.families.least_squares.scorer import LeastSquaresScorer
 from penchant.kernels.arrays import aligned_zeros
-from penchant.kernels.signals import COLUMNS, REMEMBERED, Askers
+from penchant.kernels.signal_layout import COLUMNS, REMEMBERED
+from penchant.kernels.signals import Askers
 from penchant.kernels.timelines import TimelineEvents
 from penchant.model.archive import Members
 from penchant.model.ranking import PanelRanker, Ranker, Seen
